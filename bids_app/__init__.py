@@ -1,0 +1,3 @@
+"""Brain morphometry for multi-site studies."""
+
+__version__ = "0.1.0"

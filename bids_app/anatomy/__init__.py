@@ -1,0 +1,1 @@
+"""The T1w steps, as plain functions of volumes."""

@@ -1,0 +1,47 @@
+"""Skull stripping and intracranial volume, for any contrast."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import ndimage
+
+from bids_app.anatomy.conform import bright_level
+from bids_app.anatomy.masks import filled, largest_component
+from bids_app.errors import UnusableScanError
+from bids_app.networks.inference import predict
+from bids_app.networks.unet import UNet
+from bids_app.volume import Volume, bounding_box
+
+SPACING_MM = 3.0
+MIN_BRAIN_ML = 200
+MIN_SCALP_SHARE = 0.2
+
+
+@dataclass(frozen=True)
+class BrainMask:
+    mask: Volume  # on the scan's 1 mm grid, cropped to the brain
+    icv: float  # mm³ inside the skull; NaN when the scan came without it
+
+
+def network_input(image: np.ndarray) -> np.ndarray:
+    return np.minimum(image / bright_level(image), 1.5)[None]
+
+
+def strip_skull(scan: Volume, network: UNet) -> BrainMask:
+    """Find the brain in a conformed scan. A scan that is already stripped keeps all its voxels."""
+    coarse = scan.at_spacing(SPACING_MM)
+    brain, intracranial = predict(network, network_input(coarse.data)).sigmoid().movedim(-1, 0).numpy()
+    core = filled(largest_component(brain > 0.5))
+    if core.sum() * coarse.grid.voxel_volume < 1000 * MIN_BRAIN_ML:
+        raise UnusableScanError("no brain was found in the image")
+    distance = ndimage.distance_transform_edt(~core, SPACING_MM)
+    grid = scan.grid.with_spacing(1)
+    stripped = np.mean(coarse.data[(distance > 8) & (distance < 16)] > 0.02) < MIN_SCALP_SHARE
+    if stripped:
+        mask = scan.like(scan.data > 0).on(grid).data * coarse.like(distance < 16).on(grid, "nearest").data > 0.5
+    else:
+        mask = coarse.like(np.where(core, np.maximum(brain, 0.51), brain * (distance < 5))).on(grid).data > 0.5
+    cropped = Volume(mask, grid.affine).crop(bounding_box(mask, margin=2))
+    cavity = ndimage.binary_dilation(largest_component(intracranial > 0.5))
+    icv = np.nan if stripped else float(intracranial[cavity].sum()) * coarse.grid.voxel_volume
+    return BrainMask(cropped.like(filled(cropped.data)), icv)

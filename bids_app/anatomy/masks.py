@@ -1,0 +1,22 @@
+"""Binary morphology."""
+
+import numpy as np
+from scipy import ndimage
+
+
+def largest_component(mask: np.ndarray) -> np.ndarray:
+    components, count = ndimage.label(mask)
+    return components == 1 + np.bincount(components[mask])[1:].argmax() if count else mask
+
+
+def filled(mask: np.ndarray) -> np.ndarray:
+    """The mask with its cavities filled."""
+    return ~largest_component(np.pad(~mask, 1, constant_values=True))[1:-1, 1:-1, 1:-1]
+
+
+def eroded(mask: np.ndarray) -> np.ndarray:
+    """The voxels whose six neighbours are all in the mask."""
+    core = mask.copy()
+    for axis in range(3):
+        core &= np.roll(mask, 1, axis) & np.roll(mask, -1, axis)
+    return core

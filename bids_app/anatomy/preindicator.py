@@ -1,0 +1,98 @@
+"""White-matter preindicator normalisation (Park et al.): make a scan look like the training data.
+
+The paper matches the mean and SD of white matter. The SD mostly measures noise, so the `landmarks` form
+levels the white matter across the brain and then matches the CSF, cortex and white-matter medians.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from bids_app.anatomy import labels
+from bids_app.anatomy.bias import remove_bias, smooth_level
+from bids_app.anatomy.masks import eroded
+from bids_app.errors import UnusableScanError
+from bids_app.settings import Normalisation
+from bids_app.volume import Volume
+
+LEVELLING_SIGMA_MM = 15.0
+MIN_VOXELS = 50
+MIN_CONTRAST = 0.05
+
+
+@dataclass(frozen=True)
+class Intensities:
+    """What the first pass measures. The landmarks are fractions of the local white-matter level."""
+
+    csf: float
+    cortex: float
+    wm_mean: float
+    wm_sd: float
+    brain_mean: float
+    brain_sd: float
+
+
+def rescale(scan: Volume, mask: Volume) -> tuple[Volume, float]:
+    """The scan on the mask's grid with white matter roughly at 1, for the first pass; and the divisor used.
+
+    A percentile replaces the paper's maximum, which one bright vessel can set.
+    """
+    head = scan.on(mask.grid, "lanczos").data.clip(min=0)
+    level = float(np.percentile(head[mask.data & (head > 0)], 85))
+    return mask.like(head / level), level
+
+
+def measure(brain: Volume, classes: np.ndarray) -> Intensities:
+    white, cortex = classes == labels.WHITE, classes == labels.CORTEX
+    fluid = np.isin(classes, [labels.VENTRICLE, labels.CLASS["3rd-Ventricle"], labels.CLASS["4th-Ventricle"]])
+    if min(eroded(white).sum(), cortex.sum(), fluid.sum()) < MIN_VOXELS:
+        raise UnusableScanError("white matter, cortex and ventricles were not all found. Is this a T1w brain scan?")
+    level = _levelled(brain, classes).data
+    tissue = brain.data[classes != labels.OUTSIDE]
+    return Intensities(
+        csf=float(np.percentile(level[fluid], 20)),  # below the partial volume of narrow ventricles
+        cortex=float(np.median(level[cortex])),
+        wm_mean=float(brain.data[white].mean()),
+        wm_sd=float(brain.data[white].std()),
+        brain_mean=float(tissue.mean()),
+        brain_sd=float(tissue.std()),
+    )
+
+
+def require_t1w_contrast(scan: Intensities) -> None:
+    if not scan.csf + MIN_CONTRAST < scan.cortex < 1 - MIN_CONTRAST:
+        raise UnusableScanError(
+            f"the contrast is not that of a T1w scan: CSF is at {scan.csf:.2f} and cortex at {scan.cortex:.2f} "
+            "of white matter's intensity. Check that this is not a T2w, FLAIR or PD scan"
+        )
+
+
+def normalise(
+    brain: Volume, classes: np.ndarray, scan: Intensities, target: Intensities, form: Normalisation
+) -> Volume:
+    """Map a rescaled brain to the `target` statistics. The background stays 0."""
+    data = brain.data
+    match form:
+        case "landmarks":
+            data = remap(_levelled(brain, classes).data, (scan.csf, scan.cortex), (target.csf, target.cortex))
+        case "wm":
+            data = (data - scan.wm_mean) * (target.wm_sd / scan.wm_sd) + target.wm_mean
+        case "wm-mean":
+            data = data - scan.wm_mean + target.wm_mean
+        case "wm-sd":
+            data = (data - scan.wm_mean) * (target.wm_sd / scan.wm_sd) + scan.wm_mean
+        case "brain":
+            data = (data - scan.brain_mean) * (target.brain_sd / scan.brain_sd) + target.brain_mean
+    return brain.like(np.maximum(data, 0) * (brain.data > 0))
+
+
+def remap(data: np.ndarray, source: tuple[float, float], target: tuple[float, float]) -> np.ndarray:
+    """Move the CSF and cortex levels piecewise-linearly, keeping 0 and white matter's 1."""
+    (csf, cortex), (new_csf, new_cortex) = source, target
+    top = 1 + 2 * (1 - new_cortex) / (1 - cortex)
+    return np.interp(data, [0, max(csf, 1e-3), cortex, 1, 3], [0, new_csf, new_cortex, 1, top]).astype(np.float32)
+
+
+def _levelled(brain: Volume, classes: np.ndarray) -> Volume:
+    core = eroded((classes == labels.WHITE) | (classes == labels.CLASS["Cerebellum-White-Matter"]))
+    return remove_bias(brain, smooth_level(brain, core, LEVELLING_SIGMA_MM))

@@ -1,0 +1,70 @@
+"""Affine registration, with ANTs, to a template."""
+
+import tempfile
+from functools import cache
+from pathlib import Path
+
+import ants
+import numpy as np
+from nibabel import affines
+from scipy import ndimage
+
+from bids_app.anatomy.conform import RAS, bright_level
+from bids_app.io.images import load_volume
+from bids_app.io.templates import Space, bundled_template
+from bids_app.volume import Grid, Volume, bounding_box
+
+SPACING_MM = 5.0
+RAS_TO_LPS = np.diag([-1.0, -1, 1, 1])
+
+
+@cache
+def load_template(space: Space | None = None) -> Volume:
+    """A template's brain in RAS+ axis order; by default the bundled one's."""
+    image = load_volume(space.image if space else bundled_template()).oriented(RAS)
+    return (
+        image.like(image.data * (load_volume(space.mask).oriented(RAS).data > 0.5)) if space and space.mask else image
+    )
+
+
+def register(brain: Volume, template: Volume) -> np.ndarray:
+    """The affine from the scan's millimetres to the template's. Both are stripped and in RAS+ axis order."""
+    ants.config.set_ants_deterministic(True, seed_value=1)
+    (moving, moving_frame), (fixed, fixed_frame) = _coarse(brain), _coarse(template)
+    with tempfile.TemporaryDirectory() as scratch:
+        result = ants.registration(
+            fixed,
+            moving,
+            "Affine",
+            outprefix=f"{scratch}/",
+            aff_metric="GC",
+            aff_random_sampling_rate=1,
+            aff_iterations=(40, 25, 8),
+            aff_shrink_factors=(3, 2, 1),
+            aff_smoothing_sigmas=(1.5, 1, 0),
+        )
+        transform = ants.read_transform(result["fwdtransforms"][0])
+    matrix, centre = transform.parameters[:9].reshape(3, 3), transform.fixed_parameters
+    fixed_to_moving = affines.from_matvec(matrix, transform.parameters[9:] + centre - matrix @ centre)
+    return fixed_frame @ np.linalg.inv(moving_frame @ fixed_to_moving)
+
+
+def resample(volume: Volume, to_template: np.ndarray, grid: Grid, *, labels: bool = False) -> Volume:
+    """The volume on a template's grid."""
+    voxels = np.linalg.inv(to_template @ volume.affine) @ grid.affine
+    data = ndimage.affine_transform(volume.data, voxels, output_shape=grid.shape, order=0 if labels else 1)
+    return Volume(data, grid.affine)
+
+
+def save_transform(moving_to_fixed: np.ndarray, path: Path) -> None:
+    """Write the ITK transform with which `antsApplyTransforms` resamples a moving image to the fixed space."""
+    pull = RAS_TO_LPS @ np.linalg.inv(moving_to_fixed) @ RAS_TO_LPS
+    ants.write_transform(ants.create_ants_transform(matrix=pull[:3, :3], translation=pull[:3, 3]), str(path))
+
+
+def _coarse(brain: Volume) -> tuple[ants.ANTsImage, np.ndarray]:
+    """A small upright image for ANTs, so that the header's obliquity plays no part, and its frame in the world."""
+    coarse = brain.crop(bounding_box(brain.data > 0)).at_spacing(SPACING_MM)
+    data = np.pad(coarse.data / bright_level(coarse.data), 3).clip(0, 1)
+    image = ants.from_numpy(data, origin=(-3 * SPACING_MM,) * 3, spacing=(SPACING_MM,) * 3)
+    return image, coarse.affine @ np.diag([1 / SPACING_MM] * 3 + [1])

@@ -1,0 +1,128 @@
+"""Sub-voxel cortical thickness from soft tissue maps.
+
+A ray leaves each point of the white surface along its normal. Thickness is the distance from the white
+surface that the ray gains while in tissue. Where two banks of a sulcus touch, that distance stops growing
+halfway between them, so each bank keeps its own thickness. Nothing is calibrated against a reference.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import ndimage
+
+from bids_app.anatomy.jit import jit
+from bids_app.volume import Volume
+
+MAX_THICKNESS_MM = 5.0  # as in FreeSurfer
+REACH_MM = 6.5
+STEP_MM = 0.25
+NORMAL_SIGMA_MM = 0.8
+
+
+@dataclass(frozen=True)
+class Surface:
+    """One row for each point at which the white surface crosses between two voxels."""
+
+    voxel: np.ndarray  # flat index of the voxel on the cortex side
+    area: np.ndarray  # mm²
+    thickness: np.ndarray  # mm
+
+
+def measure_thickness(white: Volume, cortex: Volume) -> tuple[Surface, Volume]:
+    """The white surface, and a map that gives voxels near it the thickness at their nearest point."""
+    spacing = white.grid.spacing
+    voxel, points, normals, area = _white_surface(white.data, cortex.data, spacing)
+    nearest = _nearest_points(points, normals, spacing, np.full(white.data.shape, -1, np.int32))
+    tissue = np.ascontiguousarray(white.data + cortex.data, np.float32)
+    thickness = np.minimum(_trace(points, normals, spacing, nearest, tissue), MAX_THICKNESS_MM)
+    return Surface(voxel, area, thickness), white.like(np.append(thickness, 0).astype(np.float32)[nearest])
+
+
+def _white_surface(white: np.ndarray, cortex: np.ndarray, spacing: np.ndarray) -> tuple[np.ndarray, ...]:
+    """Voxels, positions in mm along the array's axes, outward normals and areas."""
+    inside = white >= 0.5
+    lined = ~inside & (cortex > 1 - white - cortex)
+    found = []
+    for axis, sign in np.ndindex(3, 2):
+        step = np.eye(3, dtype=int)[axis] * (2 * sign - 1)
+        outer = np.argwhere(lined & np.roll(inside, step[axis], axis))
+        outer = outer[((outer > 0) & (outer < np.array(white.shape) - 1)).all(axis=1)]
+        low, high = white[tuple(outer.T)], white[tuple((outer - step).T)]
+        found.append((outer, outer - step * ((0.5 - low) / (high - low))[:, None], np.tile(step, (len(outer), 1))))
+    outer, points, steps = (np.concatenate(column) for column in zip(*found, strict=True))
+    smooth = ndimage.gaussian_filter(white, NORMAL_SIGMA_MM / spacing, truncate=3)
+    half = np.eye(3) / 2
+    slopes = [np.subtract(*(ndimage.map_coordinates(smooth, (points + d).T, order=1) for d in (-h, h))) for h in half]
+    normals = np.stack(slopes, axis=1) / spacing + 1e-6 * steps
+    normals /= np.linalg.norm(normals, axis=1, keepdims=True)
+    # A patch of surface is crossed along each axis in proportion to its normal, so these shares add up to its area.
+    area = (normals * steps * spacing.prod() / spacing).sum(axis=1)
+    keep = area > 0
+    return np.ravel_multi_index(outer[keep].T, white.shape), points[keep] * spacing, normals[keep], area[keep]
+
+
+@jit
+def _cell(point: np.ndarray, normal: np.ndarray, along: float, spacing: np.ndarray) -> tuple[float, float, float]:
+    """Voxel coordinates of a place on a ray."""
+    return (
+        (point[0] + along * normal[0]) / spacing[0],
+        (point[1] + along * normal[1]) / spacing[1],
+        (point[2] + along * normal[2]) / spacing[2],
+    )
+
+
+@jit
+def _within(x: float, y: float, z: float, shape: tuple[int, int, int]) -> bool:
+    return 0 <= x < shape[0] - 1 and 0 <= y < shape[1] - 1 and 0 <= z < shape[2] - 1
+
+
+@jit
+def _squared_distance(x: float, y: float, z: float, spacing: np.ndarray, points: np.ndarray, index: int) -> float:
+    return (
+        (x * spacing[0] - points[index, 0]) ** 2
+        + (y * spacing[1] - points[index, 1]) ** 2
+        + (z * spacing[2] - points[index, 2]) ** 2
+    )
+
+
+@jit
+def _nearest_points(points: np.ndarray, normals: np.ndarray, spacing: np.ndarray, nearest: np.ndarray) -> np.ndarray:
+    """A voxel's nearest point faces it, so each point need only offer itself to the voxels along its ray."""
+    best = np.full(nearest.shape, np.inf, np.float32)
+    for index in range(len(points)):
+        for step in range(int(REACH_MM / spacing.min()) + 1):
+            x, y, z = _cell(points[index], normals[index], step * spacing.min(), spacing)
+            if not _within(x, y, z, nearest.shape):
+                break
+            for corner in range(8):
+                i, j, k = int(x) + (corner >> 2), int(y) + (corner >> 1 & 1), int(z) + (corner & 1)
+                distance = _squared_distance(i, j, k, spacing, points, index)
+                if distance < best[i, j, k]:
+                    best[i, j, k], nearest[i, j, k] = distance, index
+    return nearest
+
+
+@jit
+def _trace(
+    points: np.ndarray, normals: np.ndarray, spacing: np.ndarray, nearest: np.ndarray, tissue: np.ndarray
+) -> np.ndarray:
+    thickness = np.zeros(len(points))
+    for index in range(len(points)):
+        farthest, previous = 0.0, 1.0
+        for step in range(1, int(REACH_MM / STEP_MM) + 1):
+            x, y, z = _cell(points[index], normals[index], step * STEP_MM, spacing)
+            if not _within(x, y, z, nearest.shape):
+                break
+            fraction, squared = 0.0, (step * STEP_MM) ** 2
+            for corner in range(8):
+                i, j, k = int(x) + (corner >> 2), int(y) + (corner >> 1 & 1), int(z) + (corner & 1)
+                fraction += tissue[i, j, k] * (1 - abs(x - i)) * (1 - abs(y - j)) * (1 - abs(z - k))
+                if nearest[i, j, k] >= 0:
+                    squared = min(squared, _squared_distance(x, y, z, spacing, points, nearest[i, j, k]))
+            distance = np.sqrt(squared)
+            past_the_sulcus = previous < 0.5 and fraction > previous
+            if past_the_sulcus or distance < farthest - STEP_MM or previous < 0.01:
+                break
+            thickness[index] += max(distance - farthest, 0) * (fraction + previous) / 2
+            farthest, previous = max(distance, farthest), fraction
+    return thickness

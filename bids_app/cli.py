@@ -1,0 +1,125 @@
+"""The `bids_app` command. Each level is imported only when it runs, so that `--help` is quick."""
+
+import logging
+import os
+import signal
+import sys
+from argparse import Namespace
+from collections.abc import Iterable
+
+from bids_app.errors import BidsAppError
+from bids_app.parser import parse
+from bids_app.runner.allocation import allocated_cpus, allocated_memory_gb
+from bids_app.settings import Contrast, GroupSettings, LabelledDataset, ParticipantSettings, Resources, TrainingSettings
+
+log = logging.getLogger("bids_app")
+
+
+def main(arguments: list[str] | None = None) -> int:
+    if not log.handlers:
+        handler = logging.StreamHandler()
+        handler.setFormatter(logging.Formatter("%(levelname)s: %(message)s"))
+        log.addHandler(handler)
+        log.setLevel(logging.INFO)
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))  # so that scratch is cleared
+    try:
+        return _run(parse(arguments))
+    except BidsAppError as error:
+        log.error("%s", error)
+        return error.exit_code
+    except OSError as error:
+        log.error("%s", error)
+        return 1
+    except KeyboardInterrupt:
+        log.error("Interrupted. Run the same command to continue")
+        return 130
+
+
+def _run(options: Namespace) -> int:
+    resources = Resources(
+        cpus=options.nprocs or allocated_cpus(),
+        threads=options.omp_nthreads,
+        memory_gb=options.mem_gb or allocated_memory_gb(),
+        device=options.device,
+        work_dir=options.work_dir,
+    )
+    for library in ("OMP", "OPENBLAS", "MKL"):
+        os.environ[f"{library}_NUM_THREADS"] = str(min(resources.threads or resources.cpus, resources.cpus))
+    os.environ["ITK_GLOBAL_DEFAULT_NUMBER_OF_THREADS"] = "1"  # ANTs repeats itself only on one thread
+    os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")  # huge pages for torch's large, short-lived tensors
+
+    if options.demo:
+        from bids_app.runner.demo import run_demo
+
+        return run_demo(options.demo, resources)
+    if options.level == "participant":
+        from bids_app.runner.participant import run_participants
+
+        return run_participants(_participant_settings(options, resources))
+    if options.level == "group":
+        from bids_app.runner.group import run_group
+
+        return run_group(_group_settings(options))
+    from bids_app.training.run import train
+
+    log.info("Use the model with --model %s", train(_training_settings(options)).parent)
+    return 0
+
+
+def _participant_settings(options: Namespace, resources: Resources) -> ParticipantSettings:
+    return ParticipantSettings(
+        options.bids_dir,
+        options.output_dir,
+        resources,
+        subjects=_labelled("sub-", options.participant_label),
+        sessions=_labelled("ses-", options.session_label),
+        validate=not options.skip_bids_validation,
+        models=tuple(options.model or ()),
+        normalisation=options.normalisation,
+        output_spaces=tuple(dict.fromkeys(options.output_spaces)),
+        fs_subjects_dir=options.fs_subjects_dir,
+        verbose=options.verbose,
+    )
+
+
+def _group_settings(options: Namespace) -> GroupSettings:
+    return GroupSettings(
+        options.bids_dir,
+        options.output_dir,
+        subjects=_labelled("sub-", options.participant_label),
+        sessions=_labelled("ses-", options.session_label),
+        contrast=options.contrast and Contrast(options.contrast[0], tuple(options.contrast[1:])),
+        covariates=tuple(options.covariates),
+        site_column=options.site_column,
+        harmonise_on=options.harmonise_on and tuple(options.harmonise_on),
+        ratings=options.ratings,
+        allow_mixed_versions=options.allow_mixed_versions,
+    )
+
+
+def _training_settings(options: Namespace) -> TrainingSettings:
+    from bids_app.networks.cards import card_to_fine_tune
+
+    datasets = [(options.bids_dir, options.labels), *(options.add_dataset or ())]
+    parent = card_to_fine_tune(options.task, options.model or ()) if options.model or options.fine_tune else None
+    return TrainingSettings(
+        options.task,
+        tuple(LabelledDataset(*folders) for folders in datasets),
+        options.output_dir,
+        subjects=_labelled("sub-", options.participant_label),
+        validation=_labelled("sub-", options.validation_label),
+        validate=not options.skip_bids_validation,
+        label_maps=options.label_maps,
+        start_from=parent,
+        credits=tuple(options.credit or ()),
+        normalisation=options.normalisation,
+        minutes=options.minutes or TrainingSettings.minutes,
+        steps=options.steps,
+        learning_rate=options.learning_rate or (0.003 if parent else TrainingSettings.learning_rate),
+        seed=abs(options.seed or 0),
+        device=options.device,
+    )
+
+
+def _labelled(prefix: str, labels: Iterable[str]) -> tuple[str, ...]:
+    return tuple(prefix + label.removeprefix(prefix) for label in labels)

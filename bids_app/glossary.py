@@ -1,0 +1,28 @@
+"""What the measures mean, for reports and data dictionaries."""
+
+QUALITY = {
+    "snr": "White matter's intensity over its voxel-to-voxel noise",
+    "cnr": "The difference between white matter and cortex, over that noise",
+    "grey_white_ratio": "Cortex's intensity over white matter's, before normalisation",
+    "csf_white_ratio": "CSF's intensity over white matter's, before normalisation",
+    "wm_mean": "Mean of white matter after bias correction, in the scan's own units (the preindicator)",
+    "wm_sd": "SD of white matter after bias correction, in the scan's own units (the preindicator)",
+    "uncertainty": "Mean of 1 − p over the cortex, where p is the network's probability of cortex",
+    "template_overlap": "Dice of the registered brain mask and the template's",
+    "asymmetry": "Left minus right cerebral volume, over their mean",
+    "mean_thickness": "Mean cortical thickness in mm",
+    "dice_cortex": "Dice against FreeSurfer: cortex",
+    "dice_wm": "Dice against FreeSurfer: cerebral white matter",
+    "dice_subcortical": "Dice against FreeSurfer: mean of 14 subcortical structures",
+    "dice_parcels": "Dice against FreeSurfer: mean of 68 parcels",
+}
+
+NORMALISATION = {
+    "landmarks": "white matter was levelled across the brain, and the CSF, cortex and white-matter intensities "
+    "were mapped piecewise-linearly to those of the training data",
+    "wm": "the mean and SD of white matter were matched to those of the training data",
+    "wm-mean": "the mean of white matter was matched to that of the training data",
+    "wm-sd": "the SD of white matter was matched to that of the training data",
+    "brain": "the mean and SD of the whole brain were matched to those of the training data",
+    "none": "the intensities were measured and left unchanged",
+}

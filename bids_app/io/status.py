@@ -1,0 +1,62 @@
+"""The record of what happened to a scan. It is written last, so `done` means that every output is whole."""
+
+import json
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any, Literal
+
+from bids_app.errors import UsageError
+from bids_app.io.atomic import write_json
+
+FORMAT_VERSION = 1
+SUFFIX = "_desc-T1w_status.json"
+
+
+@dataclass(frozen=True)
+class Status:
+    source: str  # relative to the dataset
+    state: Literal["started", "done", "flagged", "failed", "killed"]
+    provenance: dict[str, Any]
+    error: str | None = None
+    flags: list[str] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+    quality: dict[str, float] = field(default_factory=dict)
+    outputs: list[str] = field(default_factory=list)  # relative to the output folder
+    seconds: dict[str, float] = field(default_factory=dict)
+    peak_memory_gb: float | None = None
+    format_version: int = FORMAT_VERSION
+
+    @property
+    def measured(self) -> bool:
+        return self.state in ("done", "flagged")
+
+
+def status_path(output_dir: Path, prefix: Path) -> Path:
+    return output_dir / f"{prefix}{SUFFIX}"
+
+
+def write_status(status: Status, path: Path) -> None:
+    write_json(path, asdict(status))
+
+
+def read_status(path: Path) -> Status | None:
+    """None when the record is missing or damaged, so that the scan counts as not done."""
+    try:
+        record = json.loads(path.read_bytes())
+        if record["format_version"] > FORMAT_VERSION:
+            raise UsageError(f"{path} was written by a newer version of bids_app. Use that version")
+        return Status(**record)
+    except (FileNotFoundError, ValueError, KeyError, TypeError):
+        return None
+
+
+def find_prefixes(output_dir: Path, subject: str = "sub-*") -> list[Path]:
+    """The scans that have a record or a table here."""
+    found = {
+        path.relative_to(output_dir).with_name(path.name.removesuffix(suffix))
+        for folder in (*output_dir.glob(f"{subject}/anat"), *output_dir.glob(f"{subject}/ses-*/anat"))
+        for path in folder.iterdir()
+        for suffix in (SUFFIX, "_morph.tsv")
+        if path.name.endswith(suffix) and path.name.startswith("sub-")
+    }
+    return sorted(found)

@@ -1,0 +1,1 @@
+"""The network architecture, its inference and its bundles."""

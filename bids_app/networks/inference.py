@@ -1,0 +1,54 @@
+"""Running a network in the fastest form that the hardware has."""
+
+import numpy as np
+import torch
+from torch.nn import functional
+
+from bids_app.errors import UsageError
+from bids_app.networks.unet import UNet
+
+
+def choose_device(name: str) -> torch.device:
+    if name == "cuda" and not torch.cuda.is_available():
+        raise UsageError("--device cuda: torch finds no CUDA device. Use --device cpu")
+    return torch.device("cuda" if name != "cpu" and torch.cuda.is_available() else "cpu")
+
+
+def place(network: UNet, device: torch.device) -> UNet:
+    return network.to(device=device, memory_format=torch.channels_last_3d)  # type: ignore[call-overload]
+
+
+def uses_bfloat16(device: torch.device) -> bool:
+    """Only CPUs with bfloat16 instructions: elsewhere it is emulated, and slower than float32."""
+    return device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
+
+
+def features_of(network: UNet, images: torch.Tensor) -> torch.Tensor:
+    """Float32 features, (batch, x, y, z, features), on the network's device."""
+    device = network.head.weight.device
+    with torch.autocast("cpu", torch.bfloat16, enabled=uses_bfloat16(device)):
+        return network(images.to(device)).float()
+
+
+@torch.inference_mode()
+def predict(network: UNet, channels: np.ndarray, where: np.ndarray | None = None) -> torch.Tensor:
+    """Logits for one (inputs, x, y, z) array: (x, y, z, outputs), or (voxels, outputs) for a mask `where`."""
+    features = features_of(network, torch.from_numpy(channels)[None])[0]
+    return network.head(features if where is None else features[torch.from_numpy(where)]).cpu()
+
+
+def sample(channels: torch.Tensor, points: torch.Tensor, mode: str = "bilinear") -> torch.Tensor:
+    """Interpolate (channels, x, y, z) at (..., 3) voxel coordinates, giving (channels, ...). Outside is zero."""
+    size = torch.tensor(channels.shape[1:], device=channels.device)
+    unit = ((2 * points.to(channels.device) + 1) / size - 1).flip(-1).reshape(1, 1, 1, -1, 3)
+    return functional.grid_sample(channels[None], unit, mode, align_corners=False).reshape(-1, *points.shape[:-1])
+
+
+def lattice(shape: tuple[int, ...]) -> torch.Tensor:
+    """The (x, y, z, 3) voxel coordinates of an array."""
+    return torch.stack(torch.meshgrid(*(torch.arange(float(size)) for size in shape), indexing="ij"), dim=-1)
+
+
+def transformed(affine: np.ndarray, points: torch.Tensor) -> torch.Tensor:
+    matrix = torch.from_numpy(affine).float()
+    return points @ matrix[:3, :3].T + matrix[:3, 3]

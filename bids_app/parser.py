@@ -1,0 +1,114 @@
+"""The command line's options."""
+
+import argparse
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, NoReturn, get_args
+
+from bids_app import __version__
+from bids_app.errors import UsageError
+from bids_app.settings import Normalisation, Task, TrainingSettings
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise UsageError(f"{message}. See {self.prog} --help")
+
+
+def build_parser() -> argparse.ArgumentParser:
+    """Each group of options is titled with the levels that take them."""
+    parser = _Parser(
+        prog="bids_app",
+        usage="%(prog)s BIDS_DIR OUT {participant,group,train} [options]\n       %(prog)s --demo DIR",
+        description="FreeSurfer-style labels, volumes and cortical thickness from T1w scans, for multi-site studies.",
+        epilog="Exit codes: 0 done, 1 a scan failed, 16 invalid BIDS, 18 nothing matched, 64 usage.",
+        allow_abbrev=False,
+    )
+    add = parser.add_argument
+    add("bids_dir", nargs="?", type=_path, metavar="BIDS_DIR", help="the dataset, which is only read")
+    add("output_dir", nargs="?", type=_path, metavar="OUT", help="where results go")
+    add("level", nargs="?", choices=("participant", "group", "train"))
+    add("--demo", type=_path, metavar="DIR", help="simulate a small study in DIR and process it")
+    add("--version", action="version", version=f"bids_app {__version__}")
+    add("--participant-label", "--participant_label", **_many("L"), help="only these subjects, with or without sub-")
+    add("--nprocs", "--n_cpus", type=_positive(int), metavar="N", help="CPUs to use (default: those allocated)")
+    add("--omp-nthreads", type=_positive(int), metavar="N", help="threads for each scan (default: the CPUs shared out)")
+    add("--mem-gb", type=_positive(float), metavar="GB", help="memory to plan for; it limits the scans run at once")
+    add("--device", choices=("auto", "cpu", "cuda"), default="auto")
+    add("-w", "--work-dir", type=_path, metavar="DIR", help="scratch space (default: the temporary folder)")
+    add("--skip-bids-validation", "--skip_bids_validator", action="store_true")
+    add("-v", "--verbose", action="store_true", help="show Nipype's log and tracebacks")
+
+    add = parser.add_argument_group("participant and group").add_argument
+    add("--session-label", "--session_label", **_many("L"), help="only these sessions, with or without ses-")
+
+    add = parser.add_argument_group("participant and train").add_argument
+    add("--model", action="append", type=_path, metavar="DIR", help="a bundle to use, or to fine-tune; may be repeated")
+    add("--normalisation", choices=get_args(Normalisation), help="the preindicator's form (default: the model's own)")
+
+    add = parser.add_argument_group("participant").add_argument
+    add("--output-spaces", **_many("SPACE"), help="also resample to these TemplateFlow templates: NAME[:res-N]")
+    add("--fs-subjects-dir", type=_path, metavar="DIR", help="compare with the recon-all results in DIR")
+
+    add = parser.add_argument_group("group").add_argument
+    add(
+        "--contrast",
+        nargs="+",
+        metavar=("COLUMN", "A B"),
+        help="level A minus level B, or the slope on a numeric column",
+    )
+    add("--covariates", **_many("COLUMN"), help="also adjust for these; site is always in the model")
+    add("--site-column", metavar="COLUMN", help="default: site")
+    add("--harmonise-on", nargs=2, metavar=("COLUMN", "LEVEL"), help="fit ComBat on these scans only, such as controls")
+    add("--ratings", type=_path, metavar="TSV", help="default: OUT/group/ratings.tsv")
+    add("--allow-mixed-versions", action="store_true", help="pool results of different versions or models")
+
+    add = parser.add_argument_group("train").add_argument
+    add("--task", choices=get_args(Task))
+    add("--labels", type=_path, metavar="DIR", help="a FreeSurfer subjects folder, or derivatives with labels or masks")
+    add("--add-dataset", nargs=2, action="append", type=_path, metavar=("BIDS_DIR", "LABELS"), help="may be repeated")
+    add("--label-maps", type=_path, metavar="DIR", help="whole-head label maps to synthesise more images from")
+    add("--validation-label", **_many("L"), help="subjects to validate on (default: every fifth)")
+    add("--fine-tune", action="store_true", help="start from the shipped model")
+    add("--minutes", type=_positive(float), help=f"training time (default: {TrainingSettings.minutes})")
+    add("--steps", type=_positive(int), help="train for this many steps instead")
+    add("--learning-rate", type=_positive(float), metavar="RATE", help="default: 0.01, or 0.003 when fine-tuning")
+    add("--seed", type=int)
+    add("--credit", action="append", metavar="TEXT", help="a data source for the card (default: the datasets' names)")
+    return parser
+
+
+def parse(arguments: list[str] | None) -> argparse.Namespace:
+    """Refuses an option that the level would ignore."""
+    parser = build_parser()
+    options = parser.parse_intermixed_args(arguments)
+    if options.demo and options.bids_dir:
+        parser.error("--demo takes no dataset")
+    if not (options.demo or options.level):
+        parser.error("give BIDS_DIR, OUT and a level, or --demo DIR")
+    for group in parser._action_groups[2:]:
+        for action in group._group_actions:
+            if getattr(options, action.dest) != action.default and options.level not in str(group.title).split():
+                parser.error(f"{action.option_strings[0]} is for the {group.title} level")
+    if options.level == "train" and not (options.task and options.labels):
+        parser.error("train needs --task and --labels")
+    if options.contrast and len(options.contrast) not in (1, 3):
+        parser.error("--contrast takes a column and two of its levels, or a numeric column alone")
+    return options
+
+
+def _many(metavar: str) -> dict[str, Any]:
+    return {"nargs": "+", "action": "extend", "default": [], "metavar": metavar}
+
+
+def _path(text: str) -> Path:
+    return Path(text).absolute()
+
+
+def _positive(kind: Callable[[str], float]) -> Callable[[str], float]:
+    def positive_number(text: str) -> float:
+        if not 0 < kind(text) < float("inf"):
+            raise ValueError(text)
+        return kind(text)
+
+    return positive_number

@@ -1,0 +1,82 @@
+"""What a run was asked to do."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+Normalisation = Literal["landmarks", "wm", "wm-mean", "wm-sd", "brain", "none"]
+Task = Literal["anatomy", "parcels", "brainmask"]
+
+
+@dataclass(frozen=True)
+class Resources:
+    cpus: int
+    threads: int | None = None  # for each scan; by default the CPUs are shared out
+    memory_gb: float | None = None
+    device: str = "auto"
+    work_dir: Path | None = None
+
+
+@dataclass(frozen=True)
+class ParticipantSettings:
+    bids_dir: Path
+    output_dir: Path
+    resources: Resources
+    subjects: tuple[str, ...] = ()
+    sessions: tuple[str, ...] = ()
+    validate: bool = True
+    models: tuple[Path, ...] = ()
+    normalisation: Normalisation | None = None  # by default the form that the model was trained with
+    output_spaces: tuple[str, ...] = ()
+    fs_subjects_dir: Path | None = None
+    verbose: bool = False
+
+
+@dataclass(frozen=True)
+class LabelledDataset:
+    bids_dir: Path
+    labels: Path
+
+
+@dataclass(frozen=True)
+class TrainingSettings:
+    task: Task
+    datasets: tuple[LabelledDataset, ...]
+    output_dir: Path
+    subjects: tuple[str, ...] = ()
+    validation: tuple[str, ...] = ()
+    validate: bool = True
+    label_maps: Path | None = None
+    start_from: Path | None = None  # a model card
+    credits: tuple[str, ...] = ()
+    normalisation: Normalisation | None = None  # by default the parent's, or landmarks
+    minutes: float = 60
+    steps: int | None = None
+    learning_rate: float = 0.01
+    seed: int = 0
+    device: str = "auto"
+
+
+@dataclass(frozen=True)
+class Contrast:
+    """Level A minus level B of a column or, without levels, the slope on a numeric column."""
+
+    column: str
+    levels: tuple[str, ...] = ()
+
+    def __str__(self) -> str:
+        return f"{self.column}: {' minus '.join(self.levels)}" if self.levels else f"slope on {self.column}"
+
+
+@dataclass(frozen=True)
+class GroupSettings:
+    bids_dir: Path
+    output_dir: Path
+    subjects: tuple[str, ...] = ()
+    sessions: tuple[str, ...] = ()
+    contrast: Contrast | None = None
+    covariates: tuple[str, ...] = ()
+    site_column: str | None = None  # by default `site`, if there is one
+    harmonise_on: tuple[str, str] | None = None  # a column and a level
+    ratings: Path | None = None
+    allow_mixed_versions: bool = False

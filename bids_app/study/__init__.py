@@ -1,0 +1,1 @@
+"""The group level: a study as tables."""

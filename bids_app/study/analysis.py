@@ -1,0 +1,79 @@
+"""Every statistic of a group run, computed before anything is written."""
+
+from dataclasses import dataclass
+
+import pandas as pd
+
+from bids_app.stats.contrasts import contrast_table
+from bids_app.study import reliability, sites
+from bids_app.study.collect import Study
+from bids_app.study.design import Design, exclusion_reasons, require_separable
+
+TABLES = ("contrast", "sites", "site_variance", "agreement", "rescan", "exclusions")
+
+
+@dataclass(frozen=True)
+class Analysis:
+    study: Study
+    design: Design
+    excluded: pd.Series  # the reason, or None
+    harmonised: pd.DataFrame | None
+    tables: dict[str, pd.DataFrame]  # those of TABLES that the study allows
+    warnings: list[str]
+
+
+def analyse(study: Study, design: Design) -> Analysis:
+    excluded, warnings = exclusion_reasons(study, design), list(study.warnings)
+    tables = {
+        "agreement": reliability.freesurfer_agreement(study, design),
+        "rescan": reliability.rescan_agreement(study),
+        "exclusions": _count_exclusions(design, excluded),
+    }
+    if design.contrast:
+        tables["contrast"] = _contrast(study, design, excluded.isna())
+        warnings += _contrast_warnings(study, design, excluded, tables["contrast"])
+    harmonised = None
+    if design.site is not None:
+        tables["sites"] = sites.site_summary(study, design.site)
+    if design.site is not None and design.site[study.included].nunique() > 1:
+        harmonised, notes = sites.harmonise(study, design.site, design)
+        warnings += notes
+        versions = {"raw": study.values.where(study.included, axis=0), "harmonised": harmonised}
+        shares = {
+            name: sites.site_variance(values, design.site, design)
+            for name, values in versions.items()
+            if values is not None
+        }
+        tables["site_variance"] = pd.DataFrame(shares).reset_index()
+    return Analysis(study, design, excluded, harmonised, {k: v for k, v in tables.items() if v is not None}, warnings)
+
+
+def _contrast(study: Study, design: Design, used: pd.Series) -> pd.DataFrame:
+    require_separable(design, used)
+    arguments = study.values[used], design.effect[used], design.nuisance[used], design.people[used]
+    return contrast_table(*arguments, two_groups=design.groups is not None)
+
+
+def _contrast_warnings(study: Study, design: Design, excluded: pd.Series, table: pd.DataFrame) -> list[str]:
+    warnings = [
+        f"Left out of the contrast, with {reason}: {', '.join(scans.index)}."
+        for reason, scans in excluded.groupby(excluded)
+        if reason.startswith("no ")
+    ]
+    if design.site is None:
+        warnings.append("There is no site column, so the model ignores site. Name it with --site-column.")
+    no_icv = study.values.reindex(columns=[("ICV", "volume")]).iloc[:, 0].isna() & excluded.isna()
+    if no_icv.any() and (table["measure"] == "volume").any():
+        warnings.append(f"{no_icv.sum()} scans have no ICV, and are left out of the adjusted models of volume.")
+    if unfitted := table["estimate"].isna().sum():
+        warnings.append(
+            f"{unfitted} of {len(table)} rows have no adjusted estimate: too few scans, or values that do not vary."
+        )
+    return warnings
+
+
+def _count_exclusions(design: Design, excluded: pd.Series) -> pd.DataFrame:
+    """Scans by site, group and outcome."""
+    columns = {"site": design.site, "group": design.groups, "outcome": excluded.fillna("included")}
+    known = pd.DataFrame({name: column for name, column in columns.items() if column is not None})
+    return known.groupby(list(known.columns), dropna=False).size().rename("n_scans").reset_index()

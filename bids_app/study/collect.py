@@ -1,0 +1,201 @@
+"""Gathering the participant level's outputs into one row a scan. No image is opened."""
+
+import hashlib
+import json
+import re
+from collections import Counter
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from bids_app.errors import InvalidDatasetError, NothingMatchedError, UsageError
+from bids_app.io.participants import Participants, read_participants
+from bids_app.io.scan import Scan
+from bids_app.io.sheets import read_sheet
+from bids_app.io.status import find_prefixes, read_status, status_path
+from bids_app.io.tables import read_numbers
+from bids_app.settings import GroupSettings
+
+RATINGS = ("pass", "doubt", "fail")
+SCAN_COLUMNS = ["participant_id", "session_id", "state", "reason", "rating", "version", "pipeline"]
+
+
+@dataclass(frozen=True)
+class Study:
+    """Every table is indexed by scan name. Numeric tables have (region, measure) columns."""
+
+    scans: pd.DataFrame  # SCAN_COLUMNS
+    cells: pd.DataFrame  # the users' columns, as text
+    categorical: set[str]
+    quality: pd.DataFrame
+    values: pd.DataFrame
+    freesurfer: pd.DataFrame  # its volumes and thickness, and our Dice and HD95 against it
+    pipelines: dict[str, dict[str, Any]]  # provenance, by the `pipeline` column
+    warnings: list[str]
+
+    @property
+    def included(self) -> pd.Series:
+        return self.scans["state"].isin(["done", "flagged"]) & (self.scans["rating"] != "fail")
+
+    @property
+    def mean_thickness(self) -> pd.Series:
+        return self.values.reindex(columns=[("Cortex", "thickness")]).iloc[:, 0]
+
+
+def collect(settings: GroupSettings) -> Study:
+    if not (settings.bids_dir / "participants.tsv").is_file():
+        raise InvalidDatasetError(f"{settings.bids_dir}: the group level needs a participants.tsv here")
+    participants = read_participants(settings.bids_dir)
+    processed = set(find_prefixes(settings.output_dir))
+    expected, warnings = _expected_scans(settings, processed, participants)
+
+    records, quality, pipelines = {}, {}, {}
+    values, freesurfer = _Columns(), _Columns()
+    for name, scan in expected.items():
+        record = records[name] = {"participant_id": scan.subject, "session_id": scan.session, "state": "done"}
+        status = read_status(status_path(settings.output_dir, scan.prefix)) if scan.prefix in processed else None
+        if scan.prefix not in processed:
+            record |= {"state": "missing", "reason": "no participant-level output"}
+        elif status and not status.measured:
+            record |= {"state": status.state, "reason": status.error or "its run has not finished"}
+        elif not status and status_path(settings.output_dir, scan.prefix).exists():
+            record |= {"state": "failed", "reason": "its status record is damaged"}
+        elif cause := _read_measurements(settings.output_dir / scan.prefix, values, freesurfer):
+            record |= {"state": "failed", "reason": cause}
+        elif status:
+            pipeline = {key: status.provenance[key] for key in ("version", "models", "normalisation")}
+            identity = hashlib.sha256(json.dumps(pipeline, sort_keys=True).encode()).hexdigest()[:8]
+            pipelines[identity], quality[name] = pipeline, status.quality
+            record |= {
+                "state": status.state,
+                "reason": " ".join(status.flags) or None,
+                "version": pipeline["version"],
+                "pipeline": identity,
+            }
+
+    index = pd.Index(list(expected), name="scan")
+    scans = pd.DataFrame(list(records.values()), index, SCAN_COLUMNS, dtype=object)
+    ratings = _read_ratings(
+        settings.ratings or settings.output_dir / "group" / "ratings.tsv", required=bool(settings.ratings)
+    )
+    scans["rating"] = [ratings.get(name) for name in index]
+    if not (settings.subjects or settings.sessions):
+        warnings += [
+            f"The ratings name {name}, which is no scan of this study." for name in ratings if name not in expected
+        ]
+    warnings += _check_pipelines(scans, pipelines, settings.allow_mixed_versions)
+    described = [participants.describe(scan.subject, scan.session) or {} for scan in expected.values()]
+    return Study(
+        scans,
+        pd.DataFrame(described, index, participants.columns, dtype=object),
+        participants.categorical,
+        pd.DataFrame.from_dict(quality, orient="index", dtype=float).reindex(index),
+        values.table(index),
+        freesurfer.table(index),
+        pipelines,
+        warnings,
+    )
+
+
+class _Columns:
+    """Rows of numbers that may each have their own columns, kept as arrays to save memory."""
+
+    def __init__(self) -> None:
+        self.places: dict[tuple[str, str], int] = {}
+        self.rows: dict[str, np.ndarray] = {}
+
+    def add(self, name: str, numbers: dict[tuple[str, str], float]) -> None:
+        places = [self.places.setdefault(key, len(self.places)) for key in numbers]
+        self.rows[name] = np.full(len(self.places), np.nan)
+        self.rows[name][places] = list(numbers.values())
+
+    def table(self, index: pd.Index) -> pd.DataFrame:
+        data = np.full((len(index), len(self.places)), np.nan)
+        for name, row in self.rows.items():
+            data[index.get_loc(name), : len(row)] = np.where(np.isfinite(row), row, np.nan)
+        return pd.DataFrame(data, index, pd.MultiIndex.from_tuples(list(self.places), names=["region", "measure"]))
+
+
+def _read_measurements(prefix: Path, values: _Columns, freesurfer: _Columns) -> str | None:
+    """Add a scan's numbers, or return why they cannot be read."""
+    path, agreement = Path(f"{prefix}_morph.tsv"), Path(f"{prefix}_desc-freesurfer_agreement.tsv")
+    try:
+        ours = {key: value for key, (value,) in read_numbers(path).items()}
+        if not ours:
+            return f"{path.name} has no rows"
+        if agreement.exists():
+            compared = read_numbers(path := agreement, ("value", "freesurfer"))
+            freesurfer.add(prefix.name, {key: pair[key[1] not in ("dice", "hd95")] for key, pair in compared.items()})
+    except (OSError, ValueError, IndexError) as error:
+        return f"{path.name} cannot be read ({type(error).__name__})"
+    values.add(prefix.name, ours)
+    return None
+
+
+def _expected_scans(
+    settings: GroupSettings, processed: set[Path], participants: Participants
+) -> tuple[dict[str, Scan], list[str]]:
+    """Those processed, those in the dataset, and one for each table row without any; and what does not match."""
+    root = settings.bids_dir
+    raw = [
+        Scan(root, path.relative_to(root))
+        for level in ("", "ses-*/")
+        for path in root.glob(f"sub-*/{level}anat/sub-*_T1w.nii*")
+    ]
+    scans = [scan for scan in raw if scan.is_magnitude] + [Scan(root, Path(f"{prefix}_T1w")) for prefix in processed]
+
+    def wanted(subject: str, session: str | None) -> bool:
+        return subject in (settings.subjects or [subject]) and session in (settings.sessions or [session])
+
+    scans = [scan for scan in scans if wanted(scan.subject, scan.session)]
+    if not any(scan.prefix in processed for scan in scans):
+        raise NothingMatchedError(
+            f"{settings.output_dir}: no participant-level output matches. Run the participant level first"
+        )
+    unlisted = {scan.subject for scan in scans if participants.describe(scan.subject, scan.session) is None}
+    warnings = [f"{subject} has no row in participants.tsv." for subject in sorted(unlisted)]
+    seen = {(scan.subject.casefold(), name.casefold()) for scan in scans for name in ("", scan.session or "")}
+    with_sessions = {subject for subject, session in participants.rows if session}
+    for (subject, session), row in participants.rows.items():
+        if (subject, session) not in seen and wanted(row.subject, row.session):
+            names = [part.replace("/", "") for part in (row.subject, row.session) if part]
+            warnings.append(f"{row.origin}: {' '.join(names)} matches no scan.")
+            if session or subject not in with_sessions:
+                scans.append(Scan(root, Path(*names, "anat", f"{'_'.join(names)}_T1w")))
+    return {scan.prefix.name: scan for scan in sorted(scans, key=lambda scan: _natural(scan.prefix.name))}, warnings
+
+
+def _natural(name: str) -> list[str]:
+    """A sort key under which ses-2 comes before ses-10."""
+    return [part.zfill(12) if part.isdigit() else part for part in re.split(r"(\d+)", name)]
+
+
+def _read_ratings(path: Path, *, required: bool) -> dict[str, str]:
+    if not (required or path.exists()):
+        return {}
+    sheet = read_sheet(path, "scan")
+    if "rating" not in sheet:
+        raise InvalidDatasetError(f"{path}: there is no rating column")
+    ratings: dict[str, str] = {}
+    for line, scan, rating in sheet[["scan", "rating"]].dropna().itertuples():
+        if rating.lower() not in RATINGS:
+            raise InvalidDatasetError(f"{path}, line {line}: the rating {rating!r} is none of {', '.join(RATINGS)}")
+        if ratings.setdefault(scan, rating.lower()) != rating.lower():
+            raise InvalidDatasetError(f"{path}, line {line}: {scan} already has another rating")
+    return ratings
+
+
+def _check_pipelines(scans: pd.DataFrame, pipelines: dict[str, dict[str, Any]], allowed: bool) -> list[str]:
+    if len(pipelines) <= 1:
+        return []
+    kinds = [
+        f"{count} like {scans.index[scans['pipeline'] == identity][0]} (version {pipelines[identity]['version']}, pipeline {identity})"
+        for identity, count in Counter(scans["pipeline"].dropna()).items()
+    ]
+    message = f"The scans were measured with different versions, models or normalisation: {'; '.join(kinds)}."
+    if not allowed:
+        raise UsageError(f"{message} Run the participant level again on all of them, or add --allow-mixed-versions")
+    return [message]

@@ -1,0 +1,87 @@
+"""The data dictionaries of the group tables."""
+
+from collections.abc import Iterable
+
+from bids_app import glossary
+from bids_app.study.analysis import Analysis
+from bids_app.study.layouts import wide_name
+
+MEASURES = {
+    "volume": ("Volume", "mm^3"),
+    "thickness": ("Mean sub-voxel cortical thickness", "mm"),
+    "thickness_chord": ("Trimmed mean shortest-chord cortical thickness", "mm"),
+}
+COLUMNS = {
+    "scan": "The source file's name without its suffix",
+    "participant_id": "The person",
+    "session_id": "The visit",
+    "state": "done, flagged, failed, killed, started (unfinished) or missing",
+    "reason": "Why the scan is flagged or has no values",
+    "rating": "The rating from ratings.tsv; fail excludes the scan",
+    "excluded": "Why the scan is left out of the statistics; n/a if it is in",
+    "version": "The version of bids_app that measured the scan",
+    "pipeline": "A checksum of the version, the models and the normalisation",
+    "ICV": "Intracranial volume in mm^3",
+    "region": "FreeSurfer's name for the region, or a lobe, Cortex or ICV",
+    "measure": "volume (mm^3), thickness (mm), thickness_chord (mm), dice or hd95 (mm)",
+    "value": "The measurement, in the measure's unit",
+    "n": "Number of people",
+    "n_a": "People in level A",
+    "n_b": "People in level B",
+    "n_people": "Number of people",
+    "n_scans": "Number of scans",
+    "mean_a": "Mean of level A",
+    "mean_b": "Mean of level B",
+    "t": "Unadjusted Student's t, with one value a person",
+    "p": "Its two-sided p value",
+    "r": "Pearson's correlation across people",
+    "cohens_d": "A minus B over the pooled SD",
+    "cohens_d_low": "Lower 95% limit of d",
+    "cohens_d_high": "Upper 95% limit of d",
+    "model": "ols, or mixed with a random intercept for each person",
+    "estimate": "The adjusted effect, in the measure's unit",
+    "se": "Its standard error",
+    "ci_low": "Its lower 95% limit",
+    "ci_high": "Its upper 95% limit",
+    "df": "Degrees of freedom of the adjusted test",
+    "t_adjusted": "The adjusted effect over its standard error",
+    "p_adjusted": "Its two-sided p value",
+    "p_fdr": "p_adjusted after Benjamini-Hochberg correction over the regions of one measure",
+    "site": "The site",
+    "group": "The level of the contrast's column",
+    "outcome": "included, or why not",
+    "raw": "Adjusted partial R^2 of site, after the covariates",
+    "harmonised": "The same after ComBat",
+    "by": "The column that divides the scans, or all",
+    "level": "Its value",
+    "interval": "Whether the two scans come from the same session",
+    "icc": "Intraclass correlation for absolute agreement, ICC(A,1)",
+    "bias": "Mean of ours minus FreeSurfer's, or of the second scan minus the first",
+    "limit_low": "Lower 95% Bland-Altman limit of agreement",
+    "limit_high": "Upper 95% Bland-Altman limit of agreement",
+    "mean_abs_error": "Mean absolute difference",
+    "mean_abs_percent": "Mean absolute difference, as a percentage of each pair's mean",
+    "mean": "Mean Dice or HD95 against FreeSurfer",
+}
+
+
+def describe_columns(names: Iterable[str], analysis: Analysis) -> dict[str, dict[str, str]]:
+    names, study = list(names), analysis.study
+    texts = COLUMNS | {name: f"Median of: {text}" for name, text in glossary.QUALITY.items()}
+    texts |= {f"qc_{name}": text for name, text in glossary.QUALITY.items()}
+    texts["estimate"] += (
+        f" ({analysis.design.contrast}; adjusted for {', '.join(analysis.design.nuisance) or 'nothing'}, and ICV for volumes)"
+    )
+    if "rating" in names:  # a wide table, in which these names are the user's
+        texts = {
+            name: text
+            for name, text in texts.items()
+            if name not in study.cells or name in (*study.scans, "scan", "excluded")
+        }
+    entries = {name: {"Description": text} for name, text in texts.items()}
+    for region, measure in study.values.columns:
+        text, unit = MEASURES.get(measure, (measure, "n/a"))
+        entries[wide_name((region, measure))] = {"Description": f"{text}: {region}", "Units": unit}
+    return {
+        name: entries.get(name, {"Description": "From the dataset's participants or sessions table"}) for name in names
+    }

@@ -1,0 +1,34 @@
+"""Writing the group folder, with a data dictionary beside each of our own tables."""
+
+from pathlib import Path
+
+import pandas as pd
+
+from bids_app.io.atomic import write_json
+from bids_app.io.tables import write_table
+from bids_app.study import layouts
+from bids_app.study.analysis import TABLES, Analysis
+from bids_app.study.dictionary import describe_columns
+
+
+def export(analysis: Analysis, folder: Path) -> None:
+    study, excluded = analysis.study, analysis.excluded
+    tables = analysis.tables | {
+        "morph_wide": layouts.wide_table(study, study.values, excluded),
+        "morph_long": layouts.long_table(study, excluded),
+    }
+    if analysis.harmonised is not None:
+        tables["morph_wide_combat"] = layouts.wide_table(study, analysis.harmonised, excluded)
+    for name in (*TABLES, "morph_wide_combat"):  # an earlier run's table would contradict this one
+        if name not in tables:
+            (folder / f"{name}.tsv").unlink(missing_ok=True)
+            (folder / f"{name}.json").unlink(missing_ok=True)
+    for name, table in tables.items():
+        write_table(table, folder / f"{name}.tsv")
+        write_json(folder / f"{name}.json", describe_columns(table.columns, analysis))
+
+    passed: pd.DataFrame = study.values.where(study.included, axis=0)  # these layouts have no column to mark exclusions
+    for name, table in layouts.freesurfer_tables(passed).items():
+        write_table(table, folder / "freesurfer" / name, missing="NaN")
+    for name, table in layouts.enigma_tables(passed).items():
+        write_table(table, folder / "enigma" / name, missing="NA")

@@ -1,0 +1,78 @@
+"""What the anatomy network learns from: patches of labelled brains, made older, sicker and from other scanners."""
+
+from collections.abc import Sequence
+from dataclasses import asdict, astuple
+from pathlib import Path
+
+import numpy as np
+import torch
+from tqdm import tqdm
+
+from bids_app.anatomy import labels, preindicator, segmentation
+from bids_app.anatomy.preindicator import Intensities
+from bids_app.anatomy.registration import load_template
+from bids_app.networks.inference import features_of
+from bids_app.networks.unet import Architecture, UNet
+from bids_app.settings import Normalisation
+from bids_app.stats.overlap import class_dice
+from bids_app.training import synthesis
+from bids_app.training.augment import Rng
+from bids_app.training.brains import LabelledBrain, prepare
+from bids_app.training.patches import PatchSource
+from bids_app.training.samples import Sample, load_labels, site_weights
+
+PAINTED_SHARE = 0.2  # of the batches have one patch painted from a label map
+DICE_SMOOTHING = 60.0  # voxels
+
+
+class AnatomyLesson:
+    architecture = Architecture(inputs=4, outputs=len(labels.STRUCTURES), widths=(16, 32, 64, 96), depths=(1, 2, 2, 2))
+
+    def __init__(
+        self,
+        training: Sequence[Sample],
+        validation: Sequence[Sample],
+        label_maps: Sequence[Path],
+        form: Normalisation,
+        statistics: dict[str, float] | None,
+    ) -> None:
+        template = load_template()
+        real = [prepare(*sample.load(), template) for sample in tqdm(training, "Preparing scans")]
+        self.validation = [prepare(*sample.load(), template) for sample in validation]
+        self.weights = site_weights(training)
+        self.form = form
+        measured = [astuple(preindicator.measure(scan.brain, scan.classes)) for scan in real]
+        self.statistics = statistics or asdict(Intensities(*(self.weights @ np.array(measured)).tolist()))
+        self.target = Intensities(**self.statistics)
+        self.real = [PatchSource(scan, self.target, form, painted=False) for scan in real]
+        self.painted = []
+        for seed, path in enumerate(tqdm(label_maps, "Painting label maps")):
+            ids = load_labels(path)
+            scan = prepare(synthesis.paint_t1w(ids, np.random.default_rng(seed)), ids, template)
+            self.painted.append(PatchSource(scan, self.target, form, painted=True))
+
+    def loss(self, network: UNet, rng: Rng) -> torch.Tensor:
+        """Cross-entropy and Dice, on one patch from anywhere in the cortex and one around any structure."""
+        first, second = (self.real[index] for index in rng.choice(len(self.real), 2, p=self.weights))
+        if self.painted and rng.random() < PAINTED_SHARE:
+            second = self.painted[rng.integers(len(self.painted))]
+        patches = first.draw(rng, around_cortex=True), second.draw(rng, around_cortex=rng.random() < 0.2)
+        features = features_of(network, torch.stack([patch.inputs for patch in patches]))
+        scored = torch.stack([patch.scored for patch in patches]).flatten().nonzero()[:, 0].to(features.device)
+        log_p = network.head(features.flatten(0, 3).index_select(0, scored)).log_softmax(dim=1)
+        target = torch.cat([patch.target for patch in patches]).to(features.device)
+        p, sizes = log_p.exp(), target.sum(0)
+        overlap = (2 * (p * target).sum(0) + DICE_SMOOTHING) / ((p * p + target * target).sum(0) + DICE_SMOOTHING)
+        present = (sizes > 0).float()
+        return -(target * log_p).sum() / max(len(target), 1) + ((1 - overlap) * present).sum() / (present.sum() + 1)
+
+    def validate(self, network: UNet) -> dict[str, float]:
+        rows = [self._score(scan, network) for scan in self.validation]
+        return {f"{name}_dice": float(np.mean([row[name] for row in rows])) for name in rows[0]}
+
+    def _score(self, scan: LabelledBrain, network: UNet) -> dict[str, float]:
+        """The labels stand in for the first pass, which an untrained network cannot make."""
+        measured = preindicator.measure(scan.brain, scan.classes)
+        brain = preindicator.normalise(scan.brain, scan.classes, measured, self.target, self.form)
+        logits = segmentation.segment(brain, scan.mask, scan.to_template, network)
+        return class_dice(segmentation.winning_classes(logits, scan.mask), scan.classes)

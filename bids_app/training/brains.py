@@ -1,0 +1,42 @@
+"""Labelled brains, preprocessed as inference preprocesses them, with the labels standing in for the mask network."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from bids_app.anatomy import bias, labels, preindicator, registration
+from bids_app.training.samples import MASK_MARGIN_MM, envelope_distance
+from bids_app.volume import Volume, bounding_box
+
+
+@dataclass(frozen=True)
+class LabelledBrain:
+    """Arrays on one 1 mm grid."""
+
+    head: Volume  # bias-corrected and rescaled, with whatever lies around the brain
+    ids: np.ndarray
+    distance: np.ndarray  # mm outside the brain
+    to_template: np.ndarray
+
+    @property
+    def mask(self) -> np.ndarray:
+        return self.distance < MASK_MARGIN_MM
+
+    @property
+    def brain(self) -> Volume:
+        return self.head.like(self.head.data * self.mask)
+
+    @property
+    def classes(self) -> np.ndarray:
+        return labels.to_classes(self.ids)
+
+
+def prepare(scan: Volume, ids: Volume, template: Volume) -> LabelledBrain:
+    tissue = ids.like(labels.to_classes(ids.data) != labels.OUTSIDE)
+    box = bounding_box(tissue.data, margin=8)
+    grid = ids.grid.crop(box)
+    distance = envelope_distance(tissue).on(grid).data
+    mask = Volume(distance < MASK_MARGIN_MM, grid.affine)
+    head, _ = preindicator.rescale(bias.remove_bias(scan, bias.fit_bias(scan, mask)), mask)
+    to_template = registration.register(head.like(head.data * mask.data), template)
+    return LabelledBrain(head, ids.crop(box).data, distance, to_template)

@@ -1,0 +1,116 @@
+"""The `train` level: from labelled scans to a model bundle."""
+
+import json
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from bids_app import __version__
+from bids_app.errors import NothingMatchedError, UsageError
+from bids_app.io.atomic import write_json
+from bids_app.networks.bundle import Model, load_model, save_model
+from bids_app.networks.inference import choose_device, place
+from bids_app.networks.unet import UNet
+from bids_app.settings import Normalisation, Task, TrainingSettings
+from bids_app.training.anatomy import AnatomyLesson
+from bids_app.training.brainmask import BrainMaskLesson
+from bids_app.training.curves import draw_curves
+from bids_app.training.loop import Lesson, Progress, Schedule, fit
+from bids_app.training.parcels import ParcelLesson
+from bids_app.training.samples import Sample
+from bids_app.training.selection import select_samples
+
+
+def train(settings: TrainingSettings) -> Path:
+    """Train, or resume, and return the path of the model's card."""
+    device = choose_device(settings.device)
+    training, validation = select_samples(settings)
+    label_maps = _find_label_maps(settings.label_maps)
+    parent = load_model(settings.start_from) if settings.start_from else None
+    form = settings.normalisation or (parent.card["recipe"] if parent else {}).get("normalisation", "landmarks")
+    schedule = Schedule(settings.minutes, settings.steps, settings.learning_rate, settings.seed)
+    card: dict[str, Any] = {
+        "task": settings.task,
+        "bids_app_version": __version__,
+        "data": {
+            "training": _by_site(training),
+            "validation": _by_site(validation),
+            "label_maps": [path.name for path in label_maps],
+        },
+        "credits": list(dict.fromkeys([*(parent.card["credits"] if parent else ()), *_credits(settings)])),
+        "recipe": asdict(schedule) | ({"normalisation": form} if settings.task == "anatomy" else {}),
+        "parent": {key: parent.card[key] for key in ("sha256", "data", "recipe", "steps", "parent")}
+        if parent
+        else None,
+    }
+    card_path = settings.output_dir / f"{settings.task}.json"
+    checkpoint = settings.output_dir / "checkpoints" / f"{settings.task}.safetensors"
+    _claim(checkpoint, card)
+
+    torch.set_flush_denormal(True)  # tiny gradients would otherwise slow some CPUs many times over
+    lesson = _lesson(settings.task, training, validation, label_maps, form, parent)
+    torch.manual_seed(settings.seed)
+    network = place(parent.network if parent else UNet(lesson.architecture), device)
+
+    def publish(progress: Progress) -> None:
+        measured = {
+            "statistics": lesson.statistics,
+            "steps": progress.step,
+            "validation_accuracy": {
+                key: value for key, value in progress.history[-1].items() if key not in ("step", "loss")
+            },
+            "history": progress.history,
+        }
+        save_model(Model(network, card | measured), card_path)
+        draw_curves(progress.history, settings.output_dir / f"{settings.task}_curves.png")
+
+    fit(network, lesson, schedule, checkpoint, publish)
+    return card_path
+
+
+def _lesson(
+    task: Task,
+    training: list[Sample],
+    validation: list[Sample],
+    label_maps: list[Path],
+    form: Normalisation,
+    parent: Model | None,
+) -> Lesson:
+    if task == "brainmask":
+        return BrainMaskLesson(training, validation, label_maps)
+    if task == "parcels":
+        return ParcelLesson(training, validation)
+    statistics = parent.card["statistics"] if parent else None
+    return AnatomyLesson(training, validation, label_maps, form, statistics)
+
+
+def _find_label_maps(folder: Path | None) -> list[Path]:
+    paths = sorted(folder.glob("*.nii*")) if folder else []
+    if folder and not paths:
+        raise NothingMatchedError(f"{folder}: no NIfTI label maps")
+    return paths
+
+
+def _by_site(samples: list[Sample]) -> dict[str, list[str]]:
+    sites = sorted({sample.site for sample in samples})
+    return {site: [sample.image.name for sample in samples if sample.site == site] for site in sites}
+
+
+def _credits(settings: TrainingSettings) -> list[str]:
+    """Those given, or else the datasets' names."""
+    descriptions = (dataset.bids_dir / "dataset_description.json" for dataset in settings.datasets)
+    names = (json.loads(path.read_bytes()).get("Name") for path in descriptions if path.exists())
+    return list(settings.credits or filter(None, names))
+
+
+def _claim(checkpoint: Path, card: dict[str, Any]) -> None:
+    """A checkpoint resumes only the run that wrote it."""
+    plan, wanted = checkpoint.with_suffix(".json"), {key: card[key] for key in ("data", "recipe", "parent")}
+    if checkpoint.exists() and json.loads(plan.read_bytes()) != wanted:
+        raise UsageError(
+            f"{checkpoint} belongs to a run with other data or settings. Repeat that command to resume it, "
+            "or use a new output folder, with --model to start from its weights"
+        )
+    write_json(plan, wanted)

@@ -1,0 +1,67 @@
+"""Labelled scans, loaded as inference loads them."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from scipy import ndimage
+
+from bids_app.anatomy.conform import RAS, conform
+from bids_app.anatomy.masks import filled, largest_component
+from bids_app.anatomy.registration import resample
+from bids_app.errors import UnusableScanError, naming
+from bids_app.io.images import load_volume
+from bids_app.volume import Grid, Volume, bounding_box
+
+CLOSING_MM = 6.0
+MASK_MARGIN_MM = 2.0
+
+
+@dataclass(frozen=True)
+class Sample:
+    subject: str
+    site: str
+    image: Path
+    labels: Path
+
+    def load(self) -> tuple[Volume, Volume]:
+        """The conformed scan, and its labels on the scan's 1 mm grid."""
+        with naming(self.image):
+            scan, _ = conform(load_volume(self.image))
+        ids = load_labels(self.labels, scan.grid.with_spacing(1))
+        on_head = scan.on(ids.grid, "nearest").data[ids.data > 0] > 0.05
+        if on_head.sum() < max(0.8 * len(on_head), 1):
+            raise UnusableScanError(f"{self.labels}: the labels do not lie on the brain in {self.image.name}")
+        return scan, ids
+
+
+def load_labels(path: Path, grid: Grid | None = None) -> Volume:
+    """Integer labels in RAS+ axis order, on `grid` or else at 1 mm."""
+    with naming(path):
+        ids = load_volume(path).oriented(RAS)
+    ids = ids.like(ids.data.round().astype(np.int16))
+    return resample(ids, np.eye(4), grid or ids.grid.with_spacing(1), labels=True)
+
+
+def site_weights(samples: Sequence[Sample]) -> np.ndarray:
+    """Sampling probabilities under which a site counts as the square root of its size."""
+    sizes = Counter(sample.site for sample in samples)
+    weights = np.array([sizes[sample.site] ** -0.5 for sample in samples])
+    return weights / weights.sum()
+
+
+def envelope_distance(tissue: Volume) -> Volume:
+    """Signed millimetres, positive outside, from the tissue with its sulci closed. On a 2 mm grid."""
+    coarse = tissue.at_spacing(2)
+    box = bounding_box(coarse.data > 0, margin=12)
+    inside = np.pad(largest_component(coarse.data[box] > 0.4), 6)
+    swollen = filled(ndimage.distance_transform_edt(~inside, 2) <= CLOSING_MM)
+    closed = ndimage.distance_transform_edt(swollen, 2) > CLOSING_MM
+    signed = np.where(
+        closed, 1 - ndimage.distance_transform_edt(closed, 2), ndimage.distance_transform_edt(~closed, 2) - 1
+    )
+    distance = np.full(coarse.data.shape, 24, np.float32)
+    distance[box] = ndimage.gaussian_filter(signed, 0.6)[6:-6, 6:-6, 6:-6].clip(max=24)
+    return coarse.like(distance)

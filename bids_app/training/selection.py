@@ -1,0 +1,55 @@
+"""Which scans train a model and which validate it. Scans marked `split = test` do neither."""
+
+import logging
+from collections.abc import Iterator
+from pathlib import Path
+
+from bids_app.errors import NothingMatchedError, UsageError
+from bids_app.io.dataset import find_scans
+from bids_app.io.freesurfer import find_subject_dir
+from bids_app.io.participants import read_participants
+from bids_app.io.scan import Scan
+from bids_app.settings import LabelledDataset, Task, TrainingSettings
+from bids_app.training.samples import Sample
+
+log = logging.getLogger(__name__)
+
+
+def select_samples(settings: TrainingSettings) -> tuple[list[Sample], list[Sample]]:
+    samples = [
+        sample for dataset in settings.datasets for sample in _labelled(dataset, settings.task, settings.validate)
+    ]
+    subjects = sorted({sample.subject for sample in samples})
+    unknown = sorted({*settings.subjects, *settings.validation} - {*subjects})
+    if unknown:
+        raise NothingMatchedError(f"{', '.join(unknown)}: no labelled T1w scan outside the test split")
+    subjects = sorted({*settings.subjects, *settings.validation}) if settings.subjects else subjects
+    held_out = settings.validation or subjects[::-5]
+    training = [sample for sample in samples if sample.subject in subjects and sample.subject not in held_out]
+    if not training:
+        raise UsageError(f"{settings.datasets[0].labels}: training needs labelled scans of two people, one to validate")
+    return training, [sample for sample in samples if sample.subject in held_out]
+
+
+def _labelled(dataset: LabelledDataset, task: Task, validate: bool) -> Iterator[Sample]:
+    participants = read_participants(dataset.bids_dir)
+    unlabelled = []
+    for scan in find_scans(dataset.bids_dir, validate=validate):
+        row = participants.describe(scan.subject, scan.session) or {}
+        if row.get("split", "").lower() == "test":
+            continue
+        if labels := _find_labels(dataset.labels, scan, task):
+            yield Sample(scan.subject, row.get("site", dataset.bids_dir.name), scan.path, labels)
+        else:
+            unlabelled.append(scan.prefix.name)
+    if unlabelled:
+        log.warning("%s has no labels for %s", dataset.labels, ", ".join(unlabelled))
+
+
+def _find_labels(folder: Path, scan: Scan, task: Task) -> Path | None:
+    candidates = [folder / f"{scan.prefix}_seg-aparcaseg_dseg.nii.gz"]
+    if recon := find_subject_dir(folder, scan):
+        candidates.append(recon / "mri" / "aparc+aseg.mgz")
+    if task == "brainmask":
+        candidates.append(folder / f"{scan.prefix}_desc-brain_mask.nii.gz")
+    return next((path for path in candidates if path.exists()), None)

@@ -1,0 +1,82 @@
+"""Heads of any contrast, painted from whole-head label maps (after Billot et al. 2023)."""
+
+import numpy as np
+import torch
+from scipy import ndimage
+
+from bids_app.anatomy import labels
+from bids_app.training.augment import Rng
+from bids_app.volume import Volume
+
+EXTRACEREBRAL_CSF = 24
+FIRST_EXTRACRANIAL = 500
+
+# Material: its ids in the label maps, then the range of its intensity in T1w and in FLAIR.
+MATERIALS = {
+    "air": ((0,), (0, 0.03), (0, 0.03)),
+    "fluid": ((4, 5, 14, 15, 24, 43, 44, 72, 506), (0.05, 0.35), (0.02, 0.3)),
+    "grey": ((3, 42, 8, 47, 17, 53, 18, 54, 11, 50, 26, 58, 136, 137, 163, 164), (0.45, 0.8), (0.85, 1.1)),
+    "deep grey": ((10, 49, 12, 51, 30, 62), (0.7, 0.9), (0.7, 0.95)),
+    "white": ((2, 41, 7, 46, 13, 52, 16, 28, 60, 85, 512, 530), (0.95, 1.05), (0.6, 0.85)),
+    "lesion": ((25, 57), (0.5, 0.85), (1.0, 1.6)),
+    "vessel": ((502, 514), (0.15, 0.9), (0.02, 0.5)),
+    "soft tissue": ((507, 508, 509), (0.4, 1.0), (0.25, 0.9)),
+    "skin": ((511,), (0.5, 1.8), (0.2, 1.6)),
+    "bone": ((515,), (0.03, 0.3), (0.02, 0.2)),
+    "marrow": ((516,), (0.2, 1.4), (0.1, 1.1)),
+}
+T1W_RANGES, FLAIR_RANGES = (np.array([material[column] for material in MATERIALS.values()]) for column in (1, 2))
+
+
+def to_materials(ids: np.ndarray) -> np.ndarray:
+    table = np.full(labels.MAX_ID + 1, list(MATERIALS).index("soft tissue"), np.uint8)
+    for index, (members, _, _) in enumerate(MATERIALS.values()):
+        table[list(members)] = index
+    return table.take(ids, mode="clip")
+
+
+def material_fractions(ids: Volume) -> torch.Tensor:
+    """(x, y, z, materials) partial volumes at 2 mm, in 255ths."""
+    materials = to_materials(ids.data)
+    fractions = [ids.like(materials == index).at_spacing(2).data for index in range(len(MATERIALS))]
+    return torch.from_numpy((255 * np.stack(fractions, axis=-1)).round().astype(np.uint8))
+
+
+def random_contrast(rng: Rng) -> torch.Tensor:
+    """An intensity for each material: like T1w, like FLAIR, or like nothing in particular."""
+    ranges = (T1W_RANGES, FLAIR_RANGES, np.tile([0.0, 1.0], (len(MATERIALS), 1)))[rng.choice(3, p=(0.45, 0.25, 0.3))]
+    levels = rng.uniform(*ranges.T)
+    levels[0] *= rng.random() ** 4  # air is usually dark
+    return torch.from_numpy(levels).float()
+
+
+def shrunken(ids: Volume, mm: float) -> Volume:
+    """The head with the outer `mm` of its brain turned to CSF: atrophy inside an unchanged skull."""
+    brain = labels.to_classes(ids.data) != labels.OUTSIDE
+    core = ndimage.gaussian_filter(brain.astype(np.float32), mm) > 0.84  # one sigma below a flat surface
+    return ids.like(np.where(brain & ~core, EXTRACEREBRAL_CSF, ids.data))
+
+
+def paint_t1w(ids: Volume, rng: Rng) -> Volume:
+    """A T1w image of a label map, with white matter at 1."""
+    levels = rng.uniform(*T1W_RANGES.T)
+    image = levels[to_materials(ids.data)].astype(np.float32)
+    cortex = levels[list(MATERIALS).index("grey")]
+    classes = labels.to_classes(ids.data)
+    for name, whiteness in PAINTED_WHITENESS.items():
+        image[classes == labels.CLASS[name]] = cortex + (whiteness + rng.normal(0, 0.06)) * (1 - cortex)
+    return ids.like(ndimage.gaussian_filter(image, 0.6) + rng.normal(0, 0.02, image.shape).astype(np.float32))
+
+
+# Typical T1w intensity on a scale from cortex (0) to white matter (1).
+PAINTED_WHITENESS = {
+    "Thalamus": 0.6,
+    "Caudate": 0.3,
+    "Putamen": 0.5,
+    "Pallidum": 0.85,
+    "Accumbens-area": 0.2,
+    "VentralDC": 0.75,
+    "Brain-Stem": 0.7,
+    "WM-hypointensities": 0.1,
+    "choroid-plexus": -0.4,
+}

@@ -1,0 +1,145 @@
+"""The steps that measure a T1w scan. Except for `scan` and `field`, volumes share the brain's 1 mm grid."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from bids_app.anatomy import (
+    aparcaseg,
+    bias,
+    coverage,
+    labels,
+    morphometry,
+    preindicator,
+    quality,
+    registration,
+    segmentation,
+)
+from bids_app.anatomy.brainmask import strip_skull
+from bids_app.anatomy.chords import shortest_chords
+from bids_app.anatomy.conform import conform
+from bids_app.anatomy.parcellation import parcellate
+from bids_app.anatomy.preindicator import Intensities
+from bids_app.anatomy.thickness import measure_thickness
+from bids_app.interfaces.step import Step
+from bids_app.io.derivatives import Derivatives
+from bids_app.io.images import load_volume
+from bids_app.networks.bundle import Model, load_model
+from bids_app.networks.inference import choose_device
+from bids_app.settings import Normalisation
+from bids_app.volume import Volume
+
+
+@dataclass(frozen=True)
+class ModelInput:
+    """The checksum makes Nipype's cache notice new weights."""
+
+    card: Path
+    sha256: str
+    device: str
+
+    def load(self) -> Model:
+        return load_model(self.card, choose_device(self.device))
+
+
+class Conform(Step):
+    gives = ("scan", "scale")
+
+    @staticmethod
+    def compute(derivatives: Derivatives) -> tuple[Volume, float]:
+        source = load_volume(derivatives.scan.path)
+        coverage.require_fine_voxels(source.grid)
+        return conform(source)
+
+
+class SkullStrip(Step):
+    gives = ("mask", "icv")
+
+    @staticmethod
+    def compute(scan: Volume, model: ModelInput) -> tuple[Volume, float]:
+        found = strip_skull(scan, model.load().network)
+        coverage.require_whole_brain(scan, found.mask)
+        return found.mask, found.icv
+
+
+class CorrectBias(Step):
+    gives = ("field", "brain", "white_level")
+
+    @staticmethod
+    def compute(scan: Volume, mask: Volume) -> tuple[Volume, Volume, float]:
+        field = bias.fit_bias(scan, mask)
+        head, level = preindicator.rescale(bias.remove_bias(scan, field), mask)
+        return field, head.like(head.data * mask.data), level
+
+
+class Register(Step):
+    gives = ("to_template", "template_overlap")
+
+    @staticmethod
+    def compute(brain: Volume, mask: Volume) -> tuple[np.ndarray, float]:
+        template = registration.load_template()
+        to_template = registration.register(brain, template)
+        return to_template, quality.template_overlap(mask, to_template, template)
+
+
+class Normalise(Step):
+    gives = ("normalised", "intensities")
+
+    @staticmethod
+    def compute(
+        brain: Volume, mask: Volume, to_template: np.ndarray, model: ModelInput, normalisation: Normalisation
+    ) -> tuple[Volume, Intensities]:
+        loaded = model.load()
+        target = Intensities(**loaded.card["statistics"])
+        return segmentation.normalise_by_first_pass(
+            brain, mask.data, to_template, loaded.network, target, normalisation
+        )
+
+
+class Segment(Step):
+    gives = ("probabilities",)
+
+    @staticmethod
+    def compute(normalised: Volume, mask: Volume, to_template: np.ndarray, model: ModelInput) -> np.ndarray:
+        logits = segmentation.segment(normalised, mask.data, to_template, model.load().network)
+        return segmentation.to_probabilities(logits).numpy()
+
+
+class Parcellate(Step):
+    gives = ("parcels", "ids", "volumes")
+
+    @staticmethod
+    def compute(
+        probabilities: np.ndarray, mask: Volume, to_template: np.ndarray, model: ModelInput
+    ) -> tuple[Volume, Volume, np.ndarray]:
+        classes = mask.like(segmentation.winning_classes(probabilities, mask.data))
+        parcels = np.zeros(mask.data.shape, np.int16)
+        parcels[mask.data] = parcellate(classes, to_template, mask.data, model.load().network)
+        return mask.like(parcels), *aparcaseg.label_and_measure(probabilities, parcels[mask.data], mask, to_template)
+
+
+class MeasureThickness(Step):
+    gives = ("thickness", "thickness_rows")
+
+    @staticmethod
+    def compute(probabilities: np.ndarray, mask: Volume, parcels: Volume, ids: Volume) -> tuple[Volume, pd.DataFrame]:
+        white = segmentation.probability_map(probabilities, mask, labels.CEREBRAL_WHITE)
+        surface, thickness = measure_thickness(
+            white, segmentation.probability_map(probabilities, mask, [labels.CORTEX])
+        )
+        cortex = ids.like(labels.to_classes(ids.data) == labels.CORTEX)
+        rows = morphometry.thickness_rows(surface, parcels.data, shortest_chords(cortex).data, ids.data)
+        return thickness.like(thickness.data * cortex.data), rows
+
+
+class Tabulate(Step):
+    gives = ("table", "withheld")
+
+    @staticmethod
+    def compute(
+        scan: Volume, ids: Volume, volumes: np.ndarray, icv: float, thickness_rows: pd.DataFrame
+    ) -> tuple[pd.DataFrame, list[str]]:
+        table = pd.concat([morphometry.volume_rows(volumes, icv), thickness_rows], ignore_index=True)
+        return coverage.withhold(table, scan, ids)
