@@ -47,12 +47,12 @@ def _anatomy() -> tuple[Volume, tuple[np.ndarray, np.ndarray], np.ndarray]:
     The template is an average of many people, so its edges are sharpened to those of a single brain.
     """
     template = load_volume(bundled_template())
-    template = template.on(template.grid.crop((slice(6, 191), slice(4, 229), slice(0, 180))))
+    template = template.on(template.grid.crop((slice(6, 191), slice(4, 229), slice(-10, 180))))
     white = load_volume(bundled_template("wm")).on(template.grid).data
     level = template.data / np.median(template.data[white > 0.95 * white.max()])
-    sharp = level + 1.5 * (level - ndimage.gaussian_filter(level, 2))
-    tissue = np.clip((sharp - 0.56) / 0.16, 0, 1) * (level > 0.45)
-    whiteness = np.clip((level - 0.76) / 0.18, 0, 1)
+    sharp = level + 1.0 * (level - ndimage.gaussian_filter(level, 2))
+    tissue = np.clip((sharp - 0.48) / 0.14, 0, 1)
+    whiteness = np.clip((level - 0.82) / 0.13, 0, 1)
     coarse = template.like(filled(level > 0)).at_spacing(2)
     distance = coarse.like(ndimage.gaussian_filter(ndimage.distance_transform_edt(coarse.data < 0.5, 2), 1.5))
     return template, (tissue, whiteness), distance.on(template.grid).data

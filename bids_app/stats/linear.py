@@ -7,6 +7,8 @@ import pandas as pd
 from scipy import linalg, optimize, sparse
 from statsmodels.regression.linear_model import OLS
 
+COPIES_RATIO = 1e6  # beyond this, a person's scans are copies of one, and only their mean counts
+
 
 @dataclass(frozen=True)
 class Estimate:
@@ -60,8 +62,9 @@ class LinearModel:
         data = np.column_stack([self.matrix, (outcome - outcome.mean()) / outcome.std()])
         if self.mixed:  # generalised least squares: take off a share of each person's mean
             means = self.average @ data
-            share = 1 - (1 + self.visits * self._variance_ratio(data, means)) ** -0.5
-            data = data - (share[:, None] * means)[self.person]
+            ratio = self._variance_ratio(data, means)
+            share = 1 - (1 + self.visits * ratio) ** -0.5
+            data = means if ratio > COPIES_RATIO else data - (share[:, None] * means)[self.person]
         fitted = OLS(data[:, -1], data[:, :-1], hasconst=True).fit()
         return Estimate(fitted.params[0] * outcome.std(), fitted.bse[0] * outcome.std(), self.df)
 
@@ -78,4 +81,4 @@ class LinearModel:
             design, whole = np.linalg.slogdet(moments[:-1, :-1])[1], np.linalg.slogdet(moments)[1]
             return float(counts @ np.log(inflation) + design + (len(data) - len(moments) + 1) * (whole - design))
 
-        return float(np.exp(optimize.minimize_scalar(deviance, bounds=(-14, 14), method="bounded").x))
+        return float(np.exp(optimize.minimize_scalar(deviance, bounds=(-14, 15), method="bounded").x))

@@ -39,7 +39,9 @@ class ParcelLesson:
 
     def loss(self, network: UNet, rng: Rng) -> torch.Tensor:
         examples = [self.shapes[rng.integers(len(self.shapes))].draw(rng, side) for side in (0, 1)]
-        features = features_of(network, torch.stack([inputs for inputs, _, _ in examples])).movedim(-1, 1)
+        features = features_of(network, torch.stack([inputs for inputs, _, _ in examples]))
+        features.register_hook(torch.Tensor.contiguous)  # keeps the backward pass channels-last, which is faster
+        features = features.movedim(-1, 1)
         sampled = [sample(half, points).T for half, (_, points, _) in zip(features, examples, strict=True)]
         logits = network.head(torch.cat(sampled)).cpu()
         codes = torch.cat([codes for _, _, codes in examples])

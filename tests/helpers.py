@@ -1,0 +1,47 @@
+"""Building small datasets, and running the installed command on them."""
+
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import nibabel as nib
+import pandas as pd
+import pytest
+
+BIN = Path(sys.executable).parent
+DATA = Path(__file__).parents[2] / "shared" / "data"
+needs_data = pytest.mark.skipif(not DATA.is_dir(), reason="the reference scans in ../shared/data are absent")
+
+
+def command(*arguments, **options):
+    return subprocess.run([BIN / "bids_app", *map(str, arguments)], capture_output=True, text=True, timeout=800, **options)
+
+
+def make_dataset(root, images):
+    """`images` maps a subject's label, or a relative path, to a NIfTI image or to bytes."""
+    root.mkdir(parents=True, exist_ok=True)
+    (root / "dataset_description.json").write_text(json.dumps({"Name": "Simulated", "BIDSVersion": "1.10.0"}))
+    for name, image in images.items():
+        path = root / (name if "/" in name else f"sub-{name}/anat/sub-{name}_T1w.nii.gz")
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(image) if isinstance(image, bytes) else image.to_filename(path)
+    return root
+
+
+def nifti(volume, data=None):
+    return nib.Nifti1Image(volume.data if data is None else data, volume.affine)
+
+
+def read_tsv(path):
+    return pd.read_csv(path, sep="\t", dtype={"participant_id": str}, na_values=["n/a"], keep_default_na=False)
+
+
+def morph(output, label):
+    [path] = output.glob(f"sub-{label}/**/*_morph.tsv")
+    return read_tsv(path).set_index(["region", "measure"])["value"]
+
+
+def status(output, label):
+    [path] = output.glob(f"sub-{label}/**/*_status.json")
+    return json.loads(path.read_text())

@@ -1,0 +1,98 @@
+"""The demo is the whole product: these tests read what it wrote."""
+
+import json
+import shutil
+import subprocess
+from pathlib import Path
+
+import ants
+import nibabel as nib
+import numpy as np
+import pytest
+from helpers import BIN, command, morph, read_tsv, status
+
+from bids_app.anatomy import labels
+from bids_app.io.templates import bundled_template
+from bids_app.networks.cards import find_cards, read_card
+
+PREFIX = "sub-simulated1/anat/sub-simulated1"
+
+
+@pytest.fixture
+def output(demo):
+    return demo / "derivatives"
+
+
+def load(output, ending):
+    return nib.load(output / f"{PREFIX}_{ending}.nii.gz").get_fdata()
+
+
+def test_the_outputs_are_those_listed(output):
+    written = {path.relative_to(output).as_posix() for path in output.rglob("*") if path.is_file()}
+    expected = Path(__file__).with_name("expected_outputs.txt").read_text().split()
+    assert sorted(name for name in written if "sub-" not in name or "sub-simulated1" in name) == expected
+
+
+@pytest.mark.parametrize("folder", ["bids", "derivatives"])
+def test_the_bids_validator_finds_no_error(demo, folder):
+    result = subprocess.run([BIN / "bids-validator-deno", demo / folder], capture_output=True, text=True)
+    assert result.returncode == 0, result.stdout + result.stderr
+
+
+def test_the_images_agree_with_each_other_and_with_the_table(demo, output):
+    source, table = nib.load(demo / "bids" / f"{PREFIX}_T1w.nii.gz"), morph(output, "simulated1")
+    for path in (output / PREFIX).parent.glob("*.nii.gz"):
+        assert nib.load(path).shape == source.shape
+        assert np.allclose(nib.load(path).affine, source.affine)
+    ids, mask = load(output, "seg-aparcaseg_dseg"), load(output, "desc-brain_mask")
+    assert set(labels.PARCEL_NAMES) <= set(np.unique(ids)) <= {0, *labels.NAMES}
+    assert np.allclose(sum(load(output, f"label-{tissue}_probseg") for tissue in ("GM", "WM", "CSF")), mask, atol=0.01)
+    assert (load(output, "dseg")[ids > 1000] == 1).all()
+    assert (ids > 1000).sum() == pytest.approx(table["Cortex", "volume"], rel=0.06)
+    assert load(output, "thickness")[ids > 1000].mean() == pytest.approx(table["Cortex", "thickness"], rel=0.25)
+    assert np.median(load(output, "desc-preproc_T1w")[ids == 2]) == pytest.approx(400, rel=0.15)
+    assert np.nonzero(ids == 17)[0].max() < np.nonzero(ids == 53)[0].min()  # left is left
+    assert table.notna().all()
+
+
+def test_ants_applies_the_saved_transform(output):
+    template = ants.image_read(str(bundled_template()))
+    mask = ants.image_read(str(output / f"{PREFIX}_desc-brain_mask.nii.gz"))
+    transform = output / f"{PREFIX}_from-T1w_to-MNI152NLin2009aSym_mode-image_xfm.mat"
+    moved, brain = ants.apply_transforms(template, mask, [str(transform)]).numpy() > 0.5, template.numpy() > 0
+    assert 2 * (moved & brain).sum() / (moved.sum() + brain.sum()) > 0.95
+
+
+def test_atrophy_thins_the_cortex_and_leaves_the_icv(output):
+    wide = read_tsv(output / "group" / "morph_wide.tsv")
+    means = wide.groupby("group")[["Cortex_thickness", "ICV"]].mean()
+    assert means.loc["atrophy", "Cortex_thickness"] < means.loc["control", "Cortex_thickness"] - 0.1
+    assert means.loc["atrophy", "ICV"] == pytest.approx(means.loc["control", "ICV"], rel=0.08)
+
+
+def test_provenance_names_the_shipped_models(output):
+    checksums = {task: read_card(card)["sha256"] for task, card in find_cards().items()}
+    assert status(output, "simulated1")["provenance"]["models"] == checksums
+    assert json.loads((output / "dataset_description.json").read_text())["GeneratedBy"][0]["Name"] == "bids_app"
+
+
+def test_a_rerun_touches_no_finished_scan(demo, output):
+    before = {path: path.stat().st_mtime_ns for path in output.glob("sub-*/*/*")}
+    result = command(demo / "bids", output, "participant")
+    assert (result.returncode, "8 of 8 scans are already done" in result.stderr) == (0, True)
+    assert before == {path: path.stat().st_mtime_ns for path in output.glob("sub-*/*/*")}
+
+
+def test_the_subject_report_is_complete_on_its_own(output, page, tmp_path):
+    page.goto(Path(shutil.copy(output / "sub-simulated1.html", tmp_path)).as_uri())
+    assert page.evaluate("[...document.images].map(image => image.naturalWidth)") == [1200] * 6
+    thickness = morph(output, "simulated1")["Cortex", "thickness"]
+    assert f"{thickness:.2f}" in page.locator(".regions tr", has_text="Cortex").first.inner_text()
+    assert "N4" in page.inner_text("body")
+
+
+def test_the_group_report_has_thumbnails_and_leads_to_the_subjects(output, page):
+    page.goto((output / "group.html").as_uri())
+    assert page.locator("#scans img").count() == 8
+    page.click("#scans a:text-is('sub-simulated3')")
+    assert page.inner_text("h1") == "sub-simulated3"

@@ -1,0 +1,195 @@
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+import statsmodels.formula.api as smf
+from helpers import DATA, needs_data, read_tsv
+from neuroCombat import neuroCombat
+from scipy import stats
+from statsmodels.stats.multitest import multipletests
+from studies import PROVENANCE, simulate_study, write_scan
+
+from bids_app.cli import main
+from bids_app.settings import Contrast, GroupSettings
+from bids_app.study.analysis import analyse
+from bids_app.study.collect import collect
+from bids_app.study.design import build_design
+
+THICKNESS, HIPPOCAMPUS, ICV = FEW = [("Cortex", "thickness"), ("Left-Hippocampus", "volume"), ("ICV", "volume")]
+AD_CN = ("--contrast", "group", "AD", "CN")
+
+
+def group(folders, *options):
+    return main([*map(str, folders), "group", *options])
+
+
+def analysis_of(folders, **options):
+    settings = GroupSettings(*folders, **options)
+    study = collect(settings)
+    return analyse(study, build_design(study, settings))
+
+
+def edit_participants(bids, **columns):
+    read_tsv(bids / "participants.tsv").assign(**columns).to_csv(bids / "participants.tsv", sep="\t", index=False)
+
+
+@pytest.fixture
+def small(tmp_path):
+    return simulate_study(tmp_path, 36, keys=FEW)
+
+
+@pytest.fixture(scope="module")
+def ixi(tmp_path_factory):
+    root, table = tmp_path_factory.mktemp("ixi"), read_tsv(DATA / "tables" / "ixi_thickness.tsv")
+    table[["participant_id", "age", "sex", "site"]].to_csv(root / "participants.tsv", sep="\t", index=False)
+    regions = {name: f"ctx-{name[:2]}-{name[3:-10]}" for name in table if name.endswith("_thickness") and "Mean" not in name}
+    for _, row in table.iterrows():
+        write_scan(root / "out", row["participant_id"], {(region, "thickness"): row[name] for name, region in regions.items()})
+    return (root, root / "out"), table, regions
+
+
+@needs_data
+def test_ixi_thins_with_age_as_statsmodels_finds(ixi):
+    folders, table, regions = ixi
+    ours = analysis_of(folders, contrast=Contrast("age"), covariates=("sex",)).tables["contrast"]
+    fits = [smf.ols(f"{name} ~ age + sex + C(site)", table).fit() for name in regions]
+    assert np.allclose(ours["estimate"], [fit.params["age"] for fit in fits])
+    assert np.allclose(ours["ci_low"], [fit.conf_int().loc["age", 0] for fit in fits])
+    assert np.allclose(ours["p_fdr"], multipletests([fit.pvalues["age"] for fit in fits], method="fdr_bh")[1], atol=0)
+    assert np.allclose(ours["p"], [stats.pearsonr(table["age"], table[name]).pvalue for name in regions], atol=0)
+    assert ((ours["estimate"] < 0) & (ours["p_fdr"] < 0.05)).mean() > 0.9
+
+
+@needs_data
+def test_ixi_t_test_and_combat_equal_their_references(ixi):
+    folders, table, regions = ixi
+    analysis = analysis_of(folders, contrast=Contrast("sex", ("F", "M")), covariates=("age",))
+    a, b = (table.loc[table["sex"] == sex, list(regions)] for sex in "FM")
+    ours, theirs = analysis.tables["contrast"], stats.ttest_ind(a, b)
+    assert np.allclose(ours["t"], theirs.statistic)
+    assert np.allclose(ours["p"], theirs.pvalue)
+    assert np.allclose(ours["cohens_d"], theirs.statistic * np.sqrt(1 / len(a) + 1 / len(b)))
+    reference = neuroCombat(table[list(regions)].T, table[["site", "age", "sex"]], "site", ["sex"], ["age"])["data"].T
+    assert np.allclose(analysis.harmonised.loc[table["participant_id"]], reference, atol=1e-4)
+
+
+def test_volumes_are_adjusted_for_icv_and_site(small):
+    assert group(small, *AD_CN, "--covariates", "Age", "sex") == 0
+    wide = read_tsv(small[1] / "group" / "morph_wide.tsv").assign(ad=lambda table: 1.0 * (table["group"] == "AD"))
+    ours = read_tsv(small[1] / "group" / "contrast.tsv").set_index(["region", "measure"])
+    for key, formula in {HIPPOCAMPUS: "Q('Left-Hippocampus_volume') ~ ICV +", THICKNESS: "Cortex_thickness ~"}.items():
+        theirs = smf.ols(f"{formula} ad + age + sex + site", wide).fit()
+        assert ours.loc[key, "t_adjusted"] == pytest.approx(theirs.tvalues["ad"], rel=1e-5)
+    for table in (small[1] / "group").glob("*.tsv"):
+        described = json.loads(table.with_suffix(".json").read_text())
+        assert list(described) == list(read_tsv(table))
+        assert {name for name, entry in described.items() if "dataset's" in entry["Description"]} <= {"site", "group", "age", "sex"}
+
+
+def test_failed_missing_and_rated_scans_keep_their_rows_and_reasons(small, caplog):
+    bids, output = small
+    write_scan(output, "sub-000", {THICKNESS: 9.0}, state="failed", error="the file is empty")
+    write_scan(output, "sub-001", {}).write_text("region\tmeasure\tvalue\nCortex\tthick")
+    write_scan(output, "sub-stranger", {THICKNESS: 2.5})
+    with (bids / "participants.tsv").open("a") as file:
+        file.write("sub-absent\tsite0\tAD\t70\tF\n")
+    (output / "group").mkdir()
+    (output / "group" / "ratings.tsv").write_text("scan\trating\nsub-002\tFail\nsub-003\tdoubt\n")
+    assert group(small, *AD_CN) == 0
+    wide = read_tsv(output / "group" / "morph_wide.tsv").set_index("scan")
+    assert wide["excluded"].dropna().to_dict() == {
+        "sub-000": "failed",
+        "sub-001": "failed",
+        "sub-002": "rated fail",
+        "sub-absent": "missing",
+        "sub-stranger": "no group",
+    }
+    assert wide.loc["sub-000", "reason"] == "the file is empty"
+    assert wide.loc[["sub-000", "sub-001", "sub-absent"], "Cortex_thickness"].isna().all()
+    assert (read_tsv(output / "group" / "contrast.tsv")["n_people"] == 33).all()
+    assert "sub-stranger has no row" in caplog.text
+    assert "line 38: sub-absent matches no scan" in caplog.text
+    long = read_tsv(output / "group" / "morph_long.tsv").query("region == 'Cortex'").set_index("scan")
+    assert long["value"].equals(wide["Cortex_thickness"])
+
+
+def test_freesurfer_and_enigma_layouts(tmp_path):
+    folders = simulate_study(tmp_path, 4)
+    assert group(folders) == 0
+    folder = folders[1] / "group"
+    wide = read_tsv(folder / "morph_wide.tsv")
+    thickness = pd.read_csv(folder / "enigma" / "CorticalMeasuresENIGMA_ThickAvg.csv")
+    assert list(thickness)[:2] == ["SubjID", "L_bankssts_thickavg"]
+    assert list(thickness)[68:] == ["R_insula_thickavg", "LThickness", "RThickness", "LSurfArea", "RSurfArea", "ICV"]
+    assert thickness["R_cuneus_thickavg"].equals(wide["ctx-rh-cuneus_thickness"])
+    volumes = pd.read_csv(folder / "enigma" / "LandRvolumes.csv")
+    assert list(volumes)[:4] == ["SubjID", "LLatVent", "RLatVent", "Lthal"]
+    assert volumes["Rhippo"].equals(wide["Right-Hippocampus_volume"])
+    aparc = read_tsv(folder / "freesurfer" / "lh.aparc.thickness.tsv")
+    assert aparc["lh.aparc.thickness"].equals(wide["scan"])
+    assert aparc["lh_MeanThickness_thickness"].equals(wide["Left-Cerebral-Cortex_thickness"])
+    assert read_tsv(folder / "freesurfer" / "aseg.volume.tsv")["EstimatedTotalIntraCranialVol"].equals(wide["ICV"])
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        (("--contrast", "gruop", "AD", "CN"), "no column 'gruop'. There are: age, by_site, copy, group"),
+        (("--contrast", "group", "AD", "HC"), "no group level 'HC'. There are: AD, CN"),
+        (("--contrast", "group"), "needs two of its levels: AD, CN"),
+        (("--site-column", "centre"), "no column 'centre'"),
+        (("--contrast", "by_site", "yes", "no"), "by_site and site are confounded"),
+        ((*AD_CN, "--covariates", "copy"), "group and copy are confounded"),
+    ],
+)
+def test_a_model_that_cannot_be_fitted_stops_and_writes_nothing(small, caplog, options, message):
+    edit_participants(small[0], by_site=lambda t: np.where(t["site"] == "site0", "yes", "no"), copy=lambda t: t["group"])
+    assert group(small, *options) == 64
+    assert message in caplog.text
+    assert not (small[1] / "group").exists()
+
+
+def test_results_of_different_models_are_not_pooled_silently(small, caplog):
+    write_scan(small[1], "sub-005", {THICKNESS: 2.5}, provenance=PROVENANCE | {"models": {"anatomy": "b" * 64}})
+    assert group(small) == 64
+    assert "1 like sub-005" in caplog.text
+    assert group(small, "--allow-mixed-versions") == 0
+
+
+def test_combat_fitted_on_controls_removes_site_and_keeps_the_disease(tmp_path):
+    keys = [(f"region{number}", "thickness") for number in range(10)]
+    folders = simulate_study(tmp_path, 240, keys=keys)
+    options = {"contrast": Contrast("group", ("AD", "CN")), "covariates": ("age",), "harmonise_on": ("group", "cn")}
+    analysis = analysis_of(folders, **options)
+    shares, means = analysis.tables["site_variance"], analysis.harmonised.groupby(analysis.design.groups).mean()
+    assert shares["raw"].mean() > 0.2 > 0.03 > shares["harmonised"].mean()
+    assert (means.loc["AD"] - means.loc["CN"]).mean() == pytest.approx(-0.1, abs=0.02)
+    patient, controls = analysis.design.groups.eq("AD").idxmax(), analysis.design.groups == "CN"
+    write_scan(folders[1], patient, dict.fromkeys(keys, 9.0))
+    assert np.allclose(analysis_of(folders, **options).harmonised[controls], analysis.harmonised[controls])
+
+
+def test_repeat_visits_count_people_and_give_rescan_error(tmp_path):
+    tables = analysis_of(simulate_study(tmp_path, 60, visits=2, keys=FEW), contrast=Contrast("group", ("AD", "CN"))).tables
+    row, rescan = tables["contrast"].iloc[0], tables["rescan"].iloc[0]
+    assert (row["model"], row["n_a"] + row["n_b"], row["n_people"], row["n_scans"], row["df"]) == ("mixed", 60, 60, 120, 56)
+    assert (rescan["interval"], rescan["n"]) == ("next session", 60)
+    assert rescan["mean_abs_percent"] == pytest.approx(1.13, abs=0.3)  # of two visits with 1% noise each
+    assert rescan["icc"] > 0.9
+
+
+def test_agreement_with_freesurfer_by_site_and_group(small):
+    for path in small[1].glob("*/anat/*_morph.tsv"):
+        value = read_tsv(path)["value"][0]
+        rows = f"Cortex\tthickness\t{value}\t{value + 0.1}\t-0.1\nCortex\tdice\t0.9\tn/a\tn/a\n"
+        path.with_name(path.name.replace("morph", "desc-freesurfer_agreement")).write_text(
+            "region\tmeasure\tvalue\tfreesurfer\tdifference\n" + rows
+        )
+    assert group(small, *AD_CN) == 0
+    table = read_tsv(small[1] / "group" / "agreement.tsv")
+    thickness = table.query("measure == 'thickness'")
+    assert thickness["level"].tolist() == ["all", "site0", "site1", "site2", "AD", "CN"]
+    assert np.allclose(thickness[["r", "bias"]], [1, -0.1])
+    assert (thickness["icc"] < 0.95).all()
+    assert np.allclose(table.query("measure == 'dice'")["mean"], 0.9)

@@ -1,0 +1,54 @@
+"""The shipped models on real scans that they never trained on."""
+
+import nibabel as nib
+import numpy as np
+import pytest
+from helpers import DATA, command, morph, needs_data, read_tsv, status
+from nibabel.processing import resample_from_to
+
+from bids_app.anatomy.brainmask import strip_skull
+from bids_app.anatomy.conform import conform
+from bids_app.io.images import load_volume
+from bids_app.networks.bundle import load_model
+from bids_app.networks.cards import find_cards
+
+pytestmark = needs_data
+FREESURFER = DATA / "t1w" / "derivatives" / "freesurfer"
+TEST_SPLIT = ["avanto10", "aomic01", "aomic02", "lemon01"]
+
+
+@pytest.fixture(scope="module")
+def output(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("real")
+    result = command(DATA / "t1w", folder, "participant", "--participant-label", *TEST_SPLIT, "--fs-subjects-dir", FREESURFER)
+    assert result.returncode == 0, result.stderr
+    return folder
+
+
+@pytest.mark.parametrize(("kind", "least"), [("cortex", 0.88), ("wm", 0.93), ("subcortical", 0.83), ("parcels", 0.72)])
+def test_dice_against_freesurfer(output, kind, least):
+    assert np.mean([status(output, label)["quality"][f"dice_{kind}"] for label in TEST_SPLIT]) >= least
+
+
+@pytest.mark.parametrize("label", TEST_SPLIT)
+def test_the_mask_keeps_freesurfers_cortex(output, label):
+    mask = nib.load(output / f"sub-{label}/anat/sub-{label}_desc-brain_mask.nii.gz")
+    reference = resample_from_to(nib.load(FREESURFER / f"sub-{label}/mri/aparc+aseg.mgz"), mask, order=0).get_fdata()
+    assert mask.get_fdata()[reference >= 1000].mean() >= 0.995
+    assert np.isnan(morph(output, label)["ICV", "volume"]) == (label == "lemon01")
+    assert status(output, label)["state"] == "done"
+
+
+def test_the_comparison_reaches_the_group_level(output):
+    assert command(DATA / "t1w", output, "group").returncode == 0
+    table = read_tsv(output / "group" / "agreement.tsv").query("by == 'all' and region == 'Cortex'").set_index("measure")
+    assert table.loc["thickness", "n"] == 3
+    assert table.loc["thickness", "mean_abs_error"] < 0.2
+    assert table.loc["hd95", "mean"] < 2
+
+
+@pytest.mark.parametrize("path", sorted(DATA.glob("heads/sub-[fms]*/**/*.nii.gz")), ids=lambda path: path.name)
+def test_awkward_heads_of_either_contrast_are_stripped(path):
+    found = strip_skull(conform(load_volume(path))[0], load_model(find_cards()["brainmask"]).network)
+    assert 1.0e6 < found.mask.data.sum() < 1.9e6
+    assert found.icv == pytest.approx(found.mask.data.sum(), rel=0.12)

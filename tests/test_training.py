@@ -1,0 +1,85 @@
+import json
+import shutil
+
+import numpy as np
+import pytest
+import torch
+from helpers import command, morph, status
+
+from bids_app.networks.bundle import load_model
+from bids_app.networks.cards import find_cards, read_card
+from bids_app.networks.unet import Architecture, UNet
+from bids_app.settings import LabelledDataset, TrainingSettings
+from bids_app.training.loop import Schedule, fit
+from bids_app.training.selection import select_samples
+
+
+class Threshold:
+    """Learn which voxels are positive."""
+
+    architecture = Architecture(1, 1, (4, 8), (1, 1))
+
+    def loss(self, network, rng):
+        images = torch.from_numpy(rng.standard_normal((2, 1, 6, 7, 8), np.float32))
+        logits = network.head(network(images))[..., 0]
+        return torch.nn.functional.binary_cross_entropy_with_logits(logits, (images[:, 0] > 0).float())
+
+    def validate(self, network):
+        return {"held_out": self.loss(network, np.random.default_rng(0)).item()}
+
+
+def test_an_interrupted_run_resumes_to_the_same_weights(tmp_path):
+    def run(name, publish=lambda progress: None):
+        torch.manual_seed(0)
+        network = UNet(Threshold.architecture)
+        fit(network, Threshold(), Schedule(1, 160, 0.03, 0), tmp_path / name, publish)
+        return network
+
+    def interrupt(progress):
+        if progress.step >= 60:
+            raise KeyboardInterrupt
+
+    whole = run("whole")
+    with pytest.raises(KeyboardInterrupt):
+        run("broken", interrupt)
+    steps = []
+    resumed = run("broken", lambda progress: steps.append(progress.step))
+    assert steps[0] == 60
+    assert all(map(torch.equal, whole.parameters(), resumed.parameters()))
+    assert Threshold().validate(resumed)["held_out"] < 0.2
+
+
+def test_the_test_split_neither_trains_nor_validates(demo, tmp_path):
+    bids = shutil.copytree(demo / "bids", tmp_path / "bids")
+    (bids / "participants.tsv").write_text("Participant_ID;Split\nsimulated8;Test\n")
+    training, validation = select_samples(TrainingSettings("anatomy", (LabelledDataset(bids, demo / "derivatives"),), tmp_path))
+    assert (len(training), len(validation)) == (5, 2)
+    assert "sub-simulated8" not in {sample.subject for sample in training + validation}
+
+
+def test_fine_tuned_bundles_are_used_by_the_participant_level(demo, tmp_path):
+    bundle, shipped = tmp_path / "bundle", find_cards()
+    train = demo / "bids", bundle, "train", "--labels", demo / "derivatives", "--fine-tune", "--steps", 2
+    train += "--participant-label", "simulated1", "simulated5"
+    for task in shipped:
+        result = command(*train, "--task", task)
+        assert result.returncode == 0, result.stderr
+        card = read_card(bundle / f"{task}.json")
+        assert card["parent"]["sha256"] == read_card(shipped[task])["sha256"] != card["sha256"]
+        assert card["data"]["validation"] == {"south": ["sub-simulated5_T1w.nii.gz"]}
+        assert min(card["validation_accuracy"].values()) > 0.85
+        assert (bundle / f"{task}_curves.png").exists()
+    assert "other data or settings" in command(*train, "--task", "anatomy", "--seed", 1).stderr
+
+    result = command(demo / "bids", tmp_path / "out", "participant", "--participant-label", "simulated2", "--model", bundle)
+    assert result.returncode == 0, result.stderr
+    assert status(tmp_path / "out", "simulated2")["provenance"]["models"]["anatomy"] == read_card(bundle / "anatomy.json")["sha256"]
+    ours, before = (morph(output, "simulated2")["Cortex", "volume"] for output in (tmp_path / "out", demo / "derivatives"))
+    assert ours == pytest.approx(before, rel=0.05)
+
+
+@pytest.mark.parametrize("card", find_cards().values(), ids=lambda card: card.stem)
+def test_a_shipped_model_is_small_credited_and_never_saw_the_test_split(card):
+    assert card.with_suffix(".safetensors").stat().st_size < 8e6
+    assert load_model(card).card["credits"]
+    assert not any(name in json.dumps(read_card(card)) for name in ("avanto10", "aomic", "lemon"))
