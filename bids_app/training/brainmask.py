@@ -8,6 +8,7 @@ import numpy as np
 import torch
 from scipy import ndimage
 from torch.nn import functional
+from tqdm import tqdm
 
 from bids_app.anatomy import brainmask, labels
 from bids_app.errors import UnusableScanError
@@ -20,7 +21,8 @@ from bids_app.training.samples import MASK_MARGIN_MM, Sample, envelope_distance,
 from bids_app.volume import Volume, bounding_box
 
 PATCH = (56, 56, 56)
-UNKNOWN_CAVITY_MM = (1, 9)  # brain labels do not say where, in this band, the skull begins
+CAVITY_MARGIN_MM = 2.5  # brain labels do not show the skull; in the label maps it lies about this far out
+ATROPHY_MM = (1.3, 2.4)
 
 
 @dataclass(frozen=True)
@@ -28,7 +30,7 @@ class Head:
     """On a 2 mm grid. `image` holds intensities, or material fractions for a synthetic head."""
 
     image: torch.Tensor
-    distances: torch.Tensor  # mm outside the brain and, for a synthetic head, outside the intracranial space
+    distances: torch.Tensor  # mm outside the brain, and outside the intracranial space
     centre: torch.Tensor
 
 
@@ -37,13 +39,13 @@ class BrainMaskLesson:
 
     def __init__(self, training: Sequence[Sample], validation: Sequence[Sample], label_maps: Sequence[Path]) -> None:
         self.statistics: dict[str, float] = {}
-        self.real = [_real_head(scan) for scan in training]
-        self.synthetic = [head for path in label_maps for head in _synthetic_heads(path)]
+        self.real = [head for scan in tqdm(training, "Preparing scans") for head in _real_heads(scan)]
+        self.synthetic = [head for path in tqdm(label_maps, "Preparing label maps") for head in _synthetic_heads(path)]
         self.validation = [scan.load() for scan in validation]
 
     def loss(self, network: UNet, rng: Rng) -> torch.Tensor:
         examples = [
-            _example(rng, heads[rng.integers(len(heads))]) for heads in (self.real, self.synthetic or self.real)
+            _example(rng, _pick(rng, heads)) for heads in (self.real, self.synthetic or self.real)
         ]
         image, target, weight = map(torch.stack, zip(*examples, strict=True))
         logits = network.head(features_of(network, image)).movedim(-1, 1).cpu()
@@ -62,6 +64,12 @@ class BrainMaskLesson:
         return dict(zip(("mask_dice", "tissue_kept"), np.mean(rows, axis=0).tolist(), strict=True))
 
 
+def _pick(rng: Rng, heads: list[Head]) -> Head:
+    """Half are as they came, and half have atrophy."""
+    variants = 1 + len(ATROPHY_MM)
+    return heads[variants * rng.integers(len(heads) // variants) + rng.integers(2) * rng.integers(1, variants)]
+
+
 def _brain_tissue(ids: Volume) -> Volume:
     return ids.like(ids.data > 0)
 
@@ -71,10 +79,20 @@ def _head(image: torch.Tensor, *distances: Volume) -> Head:
     return Head(image, torch.from_numpy(np.stack([distance.data for distance in distances])), centre)
 
 
-def _real_head(labelled: Sample) -> Head:
+def _real_heads(labelled: Sample) -> list[Head]:
+    """The head as it is, and with its outer tissue darkened to CSF inside the same skull."""
     scan, ids = labelled.load()
-    distance = envelope_distance(_brain_tissue(ids))
-    return _head(torch.from_numpy(np.ascontiguousarray(scan.on(distance.grid).data)), distance)
+    tissue = _brain_tissue(ids)
+    distance = envelope_distance(tissue)
+    intracranial = distance.like(distance.data - CAVITY_MARGIN_MM)
+    image = scan.on(distance.grid).data
+    fluid = np.minimum(image, 0.35 * np.median(image[distance.data < 0]))
+    heads = [_head(torch.from_numpy(np.ascontiguousarray(image)), distance, intracranial)]
+    for mm in ATROPHY_MM:
+        core = tissue.like(synthesis.shrunken(tissue.data, mm))
+        lost = (1 - core.on(distance.grid).data) * (1.5 - distance.data).clip(0, 1)
+        heads.append(_head(torch.from_numpy(image + lost * (fluid - image)), envelope_distance(core), intracranial))
+    return heads
 
 
 def _synthetic_heads(path: Path) -> list[Head]:
@@ -84,14 +102,12 @@ def _synthetic_heads(path: Path) -> list[Head]:
     cavity = (ids.data > 0) & (ids.data < synthesis.FIRST_EXTRACRANIAL)
     cavity[:, :, : bounding_box(labels.to_classes(ids.data) != labels.OUTSIDE)[2].start] = False  # the spinal canal
     intracranial = envelope_distance(ids.like(cavity))
-    return [
-        _head(
-            synthesis.material_fractions(head),
-            envelope_distance(head.like(labels.to_classes(head.data) != labels.OUTSIDE)),
-            intracranial,
-        )
-        for head in (ids, synthesis.shrunken(ids, 2.0))
-    ]
+    brain = labels.to_classes(ids.data) != labels.OUTSIDE
+    heads = []
+    for core in (brain, *(synthesis.shrunken(brain, mm) for mm in ATROPHY_MM)):
+        head = ids.like(np.where(brain & ~core, synthesis.EXTRACEREBRAL_CSF, ids.data))
+        heads.append(_head(synthesis.material_fractions(head), envelope_distance(ids.like(core)), intracranial))
+    return heads
 
 
 def _example(rng: Rng, head: Head) -> tuple[torch.Tensor, torch.Tensor, torch.Tensor]:
@@ -103,16 +119,14 @@ def _example(rng: Rng, head: Head) -> tuple[torch.Tensor, torch.Tensor, torch.Te
     synthetic = head.image.ndim == 4
     source = head.image.float() @ synthesis.random_contrast(rng) / 255 if synthetic else head.image
     sampled = sample(torch.cat([source[None], head.distances - 24]), points)
-    image, brain, cavity = sampled[0], sampled[1] + 24, sampled[-1] + 24
+    image, brain, cavity = sampled[0], sampled[1] + 24, sampled[2] + 24
 
     weight = torch.ones(2, *PATCH)
     if synthetic:
         texture = augment.smooth_noise(rng, PATCH, int(rng.integers(12, 40)))[0]
         image = image * (texture * torch.where(cavity > 0, rng.uniform(0, 0.5), rng.uniform(0, 0.1))).exp()
-    else:
-        weight[1] = (brain < UNKNOWN_CAVITY_MM[0]) | (brain > UNKNOWN_CAVITY_MM[1])
-        cavity = brain - sum(UNKNOWN_CAVITY_MM) / 2
-        image = _recoloured(rng, image) if rng.random() < 0.3 else image
+    elif rng.random() < 0.3:
+        image = _recoloured(rng, image)
     image = _acquired(rng, image, brain)
     if rng.random() < 0.1:  # already stripped
         image, weight[1] = image * (0.5 + (rng.uniform(0, 5) - brain) / 3).clamp(0, 1), 0

@@ -27,6 +27,19 @@ MATERIALS = {
 }
 T1W_RANGES, FLAIR_RANGES = (np.array([material[column] for material in MATERIALS.values()]) for column in (1, 2))
 
+# Typical T1w intensity on a scale from cortex (0) to white matter (1).
+PAINTED_WHITENESS = {
+    "Thalamus": 0.6,
+    "Caudate": 0.3,
+    "Putamen": 0.5,
+    "Pallidum": 0.85,
+    "Accumbens-area": 0.2,
+    "VentralDC": 0.75,
+    "Brain-Stem": 0.7,
+    "WM-hypointensities": 0.1,
+    "choroid-plexus": -0.4,
+}
+
 
 def to_materials(ids: np.ndarray) -> np.ndarray:
     table = np.full(labels.MAX_ID + 1, list(MATERIALS).index("soft tissue"), np.uint8)
@@ -50,11 +63,9 @@ def random_contrast(rng: Rng) -> torch.Tensor:
     return torch.from_numpy(levels).float()
 
 
-def shrunken(ids: Volume, mm: float) -> Volume:
-    """The head with the outer `mm` of its brain turned to CSF: atrophy inside an unchanged skull."""
-    brain = labels.to_classes(ids.data) != labels.OUTSIDE
-    core = ndimage.gaussian_filter(brain.astype(np.float32), mm) > 0.84  # one sigma below a flat surface
-    return ids.like(np.where(brain & ~core, EXTRACEREBRAL_CSF, ids.data))
+def shrunken(tissue: np.ndarray, mm: float) -> np.ndarray:
+    """A 1 mm mask without its outer `mm`."""
+    return tissue & (ndimage.gaussian_filter(tissue.astype(np.float32), mm, truncate=3) > 0.84)  # one SD below a surface
 
 
 def paint_t1w(ids: Volume, rng: Rng) -> Volume:
@@ -66,17 +77,3 @@ def paint_t1w(ids: Volume, rng: Rng) -> Volume:
     for name, whiteness in PAINTED_WHITENESS.items():
         image[classes == labels.CLASS[name]] = cortex + (whiteness + rng.normal(0, 0.06)) * (1 - cortex)
     return ids.like(ndimage.gaussian_filter(image, 0.6) + rng.normal(0, 0.02, image.shape).astype(np.float32))
-
-
-# Typical T1w intensity on a scale from cortex (0) to white matter (1).
-PAINTED_WHITENESS = {
-    "Thalamus": 0.6,
-    "Caudate": 0.3,
-    "Putamen": 0.5,
-    "Pallidum": 0.85,
-    "Accumbens-area": 0.2,
-    "VentralDC": 0.75,
-    "Brain-Stem": 0.7,
-    "WM-hypointensities": 0.1,
-    "choroid-plexus": -0.4,
-}

@@ -1,0 +1,61 @@
+"""What the benchmarks share: running the installed command, and recording results."""
+
+import json
+import os
+import platform
+import subprocess
+import sys
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+import pandas as pd
+
+from bids_app.networks.cards import find_cards, read_card
+
+HERE = Path(__file__).resolve().parent
+DATA = HERE.parents[1] / "shared" / "data"
+FREESURFER = DATA / "t1w" / "derivatives" / "freesurfer"
+
+
+@dataclass(frozen=True)
+class Cost:
+    seconds: float
+    memory_gb: float  # of the command's own process
+
+
+def timed(*arguments: object) -> Cost:
+    started = time.perf_counter()
+    _, status, usage = os.wait4(subprocess.Popen(list(map(str, arguments))).pid, 0)
+    if status:
+        sys.exit(f"failed: {arguments}")
+    return Cost(round(time.perf_counter() - started, 2), round(usage.ru_maxrss / 2**20, 2))
+
+
+def bids_app(*arguments: object) -> Cost:
+    return timed(Path(sys.executable).with_name("bids_app"), *arguments)
+
+
+def held_out_subjects() -> list[str]:
+    return list(pd.read_csv(DATA / "t1w" / "participants.tsv", sep="\t").query("split == 'test'")["participant_id"])
+
+
+def status_of(output: Path, subject: str) -> dict:
+    return json.loads(next(output.glob(f"{subject}/**/*_status.json")).read_bytes())
+
+
+def values_of(output: Path, subject: str, ending: str = "morph") -> pd.DataFrame:
+    return pd.read_csv(next(output.glob(f"{subject}/**/*_{ending}.tsv")), sep="\t", index_col=["region", "measure"])
+
+
+def record(name: str, results: object) -> None:
+    """Print the results, and keep them with the hardware and the models that gave them."""
+    context = {
+        "cpus": len(os.sched_getaffinity(0)),
+        "machine": platform.machine(),
+        "models": {task: read_card(card)["sha256"][:12] for task, card in find_cards().items()},
+    }
+    text = json.dumps(context | {"results": results}, indent=2)
+    (HERE / "results").mkdir(exist_ok=True)
+    (HERE / "results" / f"{name}.json").write_text(text + "\n")
+    print(text)
