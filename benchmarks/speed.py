@@ -28,7 +28,9 @@ def measure(dataset: str, subjects: list[str], baseline: list[str]) -> dict[str,
             "steps_of_first_scan": statuses[0]["seconds"],
         }
     if baseline and dataset == "t1w":
-        theirs = timed(*baseline, *(DATA / dataset / subject / "anat" / f"{subject}_T1w.nii.gz" for subject in subjects))
+        theirs = timed(
+            *baseline, *(DATA / dataset / subject / "anat" / f"{subject}_T1w.nii.gz" for subject in subjects)
+        )
         result |= {"baseline_seconds": theirs.seconds, "baseline_memory_gb": theirs.memory_gb}
         result["ratio_to_baseline"] = round(seconds / theirs.seconds, 2)
     return result

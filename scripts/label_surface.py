@@ -18,7 +18,12 @@ from bids_app.networks.cards import find_cards
 from bids_app.reports.cortex import SURFACE_LABELS
 
 MNI305_TO_MNI152 = np.array(
-    [[0.9975, -0.0073, 0.0176, -0.0429], [0.0146, 1.0009, -0.0024, 1.5496], [-0.0130, -0.0093, 0.9971, 1.1840], [0, 0, 0, 1]]
+    [
+        [0.9975, -0.0073, 0.0176, -0.0429],
+        [0.0146, 1.0009, -0.0024, 1.5496],
+        [-0.0130, -0.0093, 0.9971, 1.1840],
+        [0, 0, 0, 1],
+    ]
 )
 MEDIAL_WALL_MM = 1.2  # fsaverage is thinner than this only where there is no cortex
 
@@ -33,7 +38,10 @@ def main() -> None:
     ids = np.zeros(mask.shape, int)
     ids[near] = parcellate(template.like(classes), np.eye(4), near, parcels)
 
-    mesh, thickness = datasets.load_fsaverage("fsaverage5"), datasets.load_fsaverage_data("fsaverage5", data_type="thickness")
+    mesh, thickness = (
+        datasets.load_fsaverage("fsaverage5"),
+        datasets.load_fsaverage_data("fsaverage5", data_type="thickness"),
+    )
     vertex_ids = {}
     for side, own in (("left", labels.LEFT_PARCEL_IDS), ("right", labels.RIGHT_PARCEL_IDS)):
         points = mesh["white_matter"].parts[side].coordinates

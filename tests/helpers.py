@@ -15,7 +15,9 @@ needs_data = pytest.mark.skipif(not DATA.is_dir(), reason="the reference scans i
 
 
 def command(*arguments, **options):
-    return subprocess.run([BIN / "bids_app", *map(str, arguments)], capture_output=True, text=True, timeout=800, **options)
+    return subprocess.run(
+        [BIN / "bids_app", *map(str, arguments)], capture_output=True, text=True, timeout=800, **options
+    )
 
 
 def make_dataset(root, images):

@@ -51,7 +51,9 @@ def test_another_dataset_is_never_written_into(bids, tmp_path):
     assert [path.name for path in other.iterdir()] == ["dataset_description.json"]
 
 
-@pytest.mark.parametrize(("change", "message"), [({"sha256": "0"}, "checksum"), ({"format_version": 99}, "newer version")])
+@pytest.mark.parametrize(
+    ("change", "message"), [({"sha256": "0"}, "checksum"), ({"format_version": 99}, "newer version")]
+)
 def test_a_bundle_that_cannot_be_trusted_is_refused(bids, tmp_path, caplog, change, message):
     card = shutil.copytree(SHIPPED, tmp_path / "bundle") / "anatomy.json"
     card.write_text(json.dumps(json.loads(card.read_text()) | change))
@@ -61,10 +63,29 @@ def test_a_bundle_that_cannot_be_trusted_is_refused(bids, tmp_path, caplog, chan
 
 def test_the_wheel_holds_every_file_of_the_package(tmp_path):
     source = tmp_path / "source"
-    shutil.copytree(ROOT, source, symlinks=True, ignore=shutil.ignore_patterns(".*", "__pycache__", "*.egg-info", "build", "demo"))
-    pip = [sys.executable, "-m", "pip", "wheel", "--no-deps", "--no-build-isolation", "--no-index", "-q", "-w", tmp_path, source]
+    shutil.copytree(
+        ROOT, source, symlinks=True, ignore=shutil.ignore_patterns(".*", "__pycache__", "*.egg-info", "build", "demo")
+    )
+    pip = [
+        sys.executable,
+        "-m",
+        "pip",
+        "wheel",
+        "--no-deps",
+        "--no-build-isolation",
+        "--no-index",
+        "-q",
+        "-w",
+        tmp_path,
+        source,
+    ]
     subprocess.run(pip, check=True)
     [wheel] = tmp_path.glob("*.whl")
-    files = [path for folder in ("bids_app", "interfaces", "workflows") for path in (source / folder).rglob("*") if path.is_file()]
+    files = [
+        path
+        for folder in ("bids_app", "interfaces", "workflows")
+        for path in (source / folder).rglob("*")
+        if path.is_file()
+    ]
     expected = {"bids_app/" + path.relative_to(source).as_posix().removeprefix("bids_app/") for path in files}
     assert {name for name in zipfile.ZipFile(wheel).namelist() if ".dist-info" not in name} == expected

@@ -43,9 +43,13 @@ def small(tmp_path):
 def ixi(tmp_path_factory):
     root, table = tmp_path_factory.mktemp("ixi"), read_tsv(DATA / "tables" / "ixi_thickness.tsv")
     table[["participant_id", "age", "sex", "site"]].to_csv(root / "participants.tsv", sep="\t", index=False)
-    regions = {name: f"ctx-{name[:2]}-{name[3:-10]}" for name in table if name.endswith("_thickness") and "Mean" not in name}
+    regions = {
+        name: f"ctx-{name[:2]}-{name[3:-10]}" for name in table if name.endswith("_thickness") and "Mean" not in name
+    }
     for _, row in table.iterrows():
-        write_scan(root / "out", row["participant_id"], {(region, "thickness"): row[name] for name, region in regions.items()})
+        write_scan(
+            root / "out", row["participant_id"], {(region, "thickness"): row[name] for name, region in regions.items()}
+        )
     return (root, root / "out"), table, regions
 
 
@@ -84,7 +88,12 @@ def test_volumes_are_adjusted_for_icv_and_site(small):
     for table in (small[1] / "group").glob("*.tsv"):
         described = json.loads(table.with_suffix(".json").read_text())
         assert list(described) == list(read_tsv(table))
-        assert {name for name, entry in described.items() if "dataset's" in entry["Description"]} <= {"site", "group", "age", "sex"}
+        assert {name for name, entry in described.items() if "dataset's" in entry["Description"]} <= {
+            "site",
+            "group",
+            "age",
+            "sex",
+        }
 
 
 def test_failed_missing_and_rated_scans_keep_their_rows_and_reasons(small, caplog):
@@ -144,7 +153,9 @@ def test_freesurfer_and_enigma_layouts(tmp_path):
     ],
 )
 def test_a_model_that_cannot_be_fitted_stops_and_writes_nothing(small, caplog, options, message):
-    edit_participants(small[0], by_site=lambda t: np.where(t["site"] == "site0", "yes", "no"), copy=lambda t: t["group"])
+    edit_participants(
+        small[0], by_site=lambda t: np.where(t["site"] == "site0", "yes", "no"), copy=lambda t: t["group"]
+    )
     assert group(small, *options) == 64
     assert message in caplog.text
     assert not (small[1] / "group").exists()
@@ -171,9 +182,17 @@ def test_combat_fitted_on_controls_removes_site_and_keeps_the_disease(tmp_path):
 
 
 def test_repeat_visits_count_people_and_give_rescan_error(tmp_path):
-    tables = analysis_of(simulate_study(tmp_path, 60, visits=2, keys=FEW), contrast=Contrast("group", ("AD", "CN"))).tables
+    tables = analysis_of(
+        simulate_study(tmp_path, 60, visits=2, keys=FEW), contrast=Contrast("group", ("AD", "CN"))
+    ).tables
     row, rescan = tables["contrast"].iloc[0], tables["rescan"].iloc[0]
-    assert (row["model"], row["n_a"] + row["n_b"], row["n_people"], row["n_scans"], row["df"]) == ("mixed", 60, 60, 120, 56)
+    assert (row["model"], row["n_a"] + row["n_b"], row["n_people"], row["n_scans"], row["df"]) == (
+        "mixed",
+        60,
+        60,
+        120,
+        56,
+    )
     assert (rescan["interval"], rescan["n"]) == ("next session", 60)
     assert rescan["mean_abs_percent"] == pytest.approx(1.13, abs=0.3)  # of two visits with 1% noise each
     assert rescan["icc"] > 0.9

@@ -50,7 +50,10 @@ def test_keyboard_ratings_survive_a_reload_and_exclude_scans_from_the_next_run(s
     with page.expect_download() as download:
         page.keyboard.press("s")
     download.value.save_as(tmp_path / "ratings.tsv")
-    assert read_tsv(tmp_path / "ratings.tsv").set_index("scan")["rating"].to_dict() == {"sub-060": "fail", third: "pass"}
+    assert read_tsv(tmp_path / "ratings.tsv").set_index("scan")["rating"].to_dict() == {
+        "sub-060": "fail",
+        third: "pass",
+    }
     assert command(*study, "group", "--ratings", tmp_path / "ratings.tsv").returncode == 0
     page.reload()
     assert "rated fail: 1" in page.inner_text("#methods")

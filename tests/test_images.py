@@ -85,7 +85,9 @@ def test_resampling_keeps_a_blob_in_place_and_in_size(seed, kernel):
     rng = np.random.default_rng(seed)
     axes = np.eye(3)[rng.permutation(3)] * rng.choice([-1, 1], 3) * rng.uniform(0.6, 1.5, 3)
     grid = Grid((50, 54, 52), AFFINE @ affines.from_matvec(axes))
-    blob = Volume(np.exp(-((np.moveaxis(np.indices(grid.shape), 0, -1) - rng.uniform(22, 28, 3)) ** 2).sum(-1) / 40), grid.affine)
+    blob = Volume(
+        np.exp(-((np.moveaxis(np.indices(grid.shape), 0, -1) - rng.uniform(22, 28, 3)) ** 2).sum(-1) / 40), grid.affine
+    )
     moved = blob.on(blob.oriented(np.eye(4)).grid.with_spacing(rng.uniform(0.8, 2)), kernel)
 
     def centre_and_mass(volume):

@@ -36,18 +36,24 @@ def local_templateflow(home):
     template = Volume(template.data, affines.from_matvec(np.eye(3), [10, -8, 6]) @ template.affine)
     (folder := home / "tpl-Moved").mkdir(parents=True)
     save_volume(template, folder / "tpl-Moved_res-02_T1w.nii.gz")
-    save_volume(template.like(template.data > 0.1 * template.data.max()), folder / "tpl-Moved_res-02_desc-brain_mask.nii.gz")
+    save_volume(
+        template.like(template.data > 0.1 * template.data.max()), folder / "tpl-Moved_res-02_desc-brain_mask.nii.gz"
+    )
     return home
 
 
 @pytest.fixture(scope="module")
 def run(head, tmp_path_factory):
     root = tmp_path_factory.mktemp("participant")
-    turned = nib.Nifti2Image(np.pad(head.data * np.float32(0.01), [(0, 0), (0, 0), (90, 0)])[..., None], OBLIQUE @ head.affine)
+    turned = nib.Nifti2Image(
+        np.pad(head.data * np.float32(0.01), [(0, 0), (0, 0), (90, 0)])[..., None], OBLIQUE @ head.affine
+    )
     thick = ndimage.uniform_filter1d(head.data, 3, axis=2)[:, :, 50::3]
     images = {
         "007": nifti(head),
-        "sub-turned/ses-1/anat/sub-turned_ses-1_acq-x_run-2_part-mag_T1w.nii": turned.as_reoriented(orientations.axcodes2ornt("PIL")),
+        "sub-turned/ses-1/anat/sub-turned_ses-1_acq-x_run-2_part-mag_T1w.nii": turned.as_reoriented(
+            orientations.axcodes2ornt("PIL")
+        ),
         "sub-turned/ses-1/anat/sub-turned_ses-1_acq-x_run-2_part-phase_T1w.nii": b"",
         "clinical": nib.Nifti1Image(thick, head.affine @ np.diag([1, 1, 3, 1])),
         "truncated": gzip.compress(nifti(head).to_bytes(), 1)[:100_000],
@@ -61,7 +67,10 @@ def run(head, tmp_path_factory):
     (root / "freesurfer" / "sub-007" / "mri").mkdir(parents=True)
     (root / "freesurfer" / "sub-007" / "mri" / "aparc+aseg.mgz").write_bytes(b"not an image")
     options = "--output-spaces", "Moved:res-2", "--fs-subjects-dir", root / "freesurfer", "-w", root / "work"
-    environment = os.environ | {"TEMPLATEFLOW_HOME": str(local_templateflow(root / "tf")), "TEMPLATEFLOW_AUTOUPDATE": "0"}
+    environment = os.environ | {
+        "TEMPLATEFLOW_HOME": str(local_templateflow(root / "tf")),
+        "TEMPLATEFLOW_AUTOUPDATE": "0",
+    }
     return root / "out", command(bids, root / "out", "participant", *options, env=environment)
 
 

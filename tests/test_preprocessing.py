@@ -17,7 +17,9 @@ TARGET = preindicator.Intensities(csf=0.25, cortex=0.7, wm_mean=1.1, wm_sd=0.08,
 
 
 def stripped(volume):
-    return strip_skull(conform(volume.like(volume.data.astype(np.float32)))[0], load_model(find_cards()["brainmask"]).network)
+    return strip_skull(
+        conform(volume.like(volume.data.astype(np.float32)))[0], load_model(find_cards()["brainmask"]).network
+    )
 
 
 @pytest.fixture(scope="module")
@@ -46,12 +48,22 @@ def test_landmarks_give_any_scanner_the_training_contrast(seed):
 
 @pytest.mark.parametrize(
     ("form", "matched"),
-    [("wm", {"wm_mean", "wm_sd"}), ("wm-mean", {"wm_mean"}), ("wm-sd", {"wm_sd"}), ("brain", {"brain_mean", "brain_sd"}), ("none", set())],
+    [
+        ("wm", {"wm_mean", "wm_sd"}),
+        ("wm-mean", {"wm_mean"}),
+        ("wm-sd", {"wm_sd"}),
+        ("brain", {"brain_mean", "brain_sd"}),
+        ("none", set()),
+    ],
 )
 def test_the_papers_forms_match_what_they_name(form, matched):
     ball, classes = layered_ball(0.4, 0.65, 0)
-    after = preindicator.measure(preindicator.normalise(ball, classes, preindicator.measure(ball, classes), TARGET, form), classes)
-    assert {name for name, value in vars(after).items() if value == pytest.approx(getattr(TARGET, name), rel=1e-3)} == matched
+    after = preindicator.measure(
+        preindicator.normalise(ball, classes, preindicator.measure(ball, classes), TARGET, form), classes
+    )
+    assert {
+        name for name, value in vars(after).items() if value == pytest.approx(getattr(TARGET, name), rel=1e-3)
+    } == matched
 
 
 def test_n4_recovers_a_known_field():

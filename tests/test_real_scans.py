@@ -20,7 +20,9 @@ TEST_SPLIT = ["avanto10", "aomic01", "aomic02", "lemon01"]
 @pytest.fixture(scope="module")
 def output(tmp_path_factory):
     folder = tmp_path_factory.mktemp("real")
-    result = command(DATA / "t1w", folder, "participant", "--participant-label", *TEST_SPLIT, "--fs-subjects-dir", FREESURFER)
+    result = command(
+        DATA / "t1w", folder, "participant", "--participant-label", *TEST_SPLIT, "--fs-subjects-dir", FREESURFER
+    )
     assert result.returncode == 0, result.stderr
     return folder
 
@@ -41,7 +43,9 @@ def test_the_mask_keeps_freesurfers_cortex(output, label):
 
 def test_the_comparison_reaches_the_group_level(output):
     assert command(DATA / "t1w", output, "group").returncode == 0
-    table = read_tsv(output / "group" / "agreement.tsv").query("by == 'all' and region == 'Cortex'").set_index("measure")
+    table = (
+        read_tsv(output / "group" / "agreement.tsv").query("by == 'all' and region == 'Cortex'").set_index("measure")
+    )
     assert table.loc["thickness", "n"] == 3
     assert table.loc["thickness", "mean_abs_error"] < 0.2
     assert table.loc["hd95", "mean"] < 2

@@ -29,12 +29,19 @@ def test_a_killed_worker_costs_only_its_scan_and_results_repeat(head, demo, tmp_
     assert process.returncode == 1
     assert "sub-a_T1w.nii.gz: its process was killed" in log
     assert status(output, "a")["state"] == "killed"
-    assert morph(output, "b").to_numpy() == pytest.approx(morph(demo / "derivatives", "simulated1").to_numpy(), rel=1e-3)
+    assert morph(output, "b").to_numpy() == pytest.approx(
+        morph(demo / "derivatives", "simulated1").to_numpy(), rel=1e-3
+    )
 
 
 @pytest.mark.parametrize(
     ("resources", "scans", "expected"),
-    [(Resources(8), 1, (1, 8)), (Resources(8), 100, (8, 1)), (Resources(8, 4), 100, (2, 4)), (Resources(8, None, 7), 100, (2, 4))],
+    [
+        (Resources(8), 1, (1, 8)),
+        (Resources(8), 100, (8, 1)),
+        (Resources(8, 4), 100, (2, 4)),
+        (Resources(8, None, 7), 100, (2, 4)),
+    ],
 )
 def test_cpus_and_memory_are_shared_out(resources, scans, expected):
     assert share_out(resources, scans) == expected

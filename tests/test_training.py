@@ -52,7 +52,9 @@ def test_an_interrupted_run_resumes_to_the_same_weights(tmp_path):
 def test_the_test_split_neither_trains_nor_validates(demo, tmp_path):
     bids = shutil.copytree(demo / "bids", tmp_path / "bids")
     (bids / "participants.tsv").write_text("Participant_ID;Split\nsimulated8;Test\n")
-    training, validation = select_samples(TrainingSettings("anatomy", (LabelledDataset(bids, demo / "derivatives"),), tmp_path))
+    training, validation = select_samples(
+        TrainingSettings("anatomy", (LabelledDataset(bids, demo / "derivatives"),), tmp_path)
+    )
     assert (len(training), len(validation)) == (5, 2)
     assert "sub-simulated8" not in {sample.subject for sample in training + validation}
 
@@ -71,10 +73,17 @@ def test_fine_tuned_bundles_are_used_by_the_participant_level(demo, tmp_path):
         assert (bundle / f"{task}_curves.png").exists()
     assert "other data or settings" in command(*train, "--task", "anatomy", "--seed", 1).stderr
 
-    result = command(demo / "bids", tmp_path / "out", "participant", "--participant-label", "simulated2", "--model", bundle)
+    result = command(
+        demo / "bids", tmp_path / "out", "participant", "--participant-label", "simulated2", "--model", bundle
+    )
     assert result.returncode == 0, result.stderr
-    assert status(tmp_path / "out", "simulated2")["provenance"]["models"]["anatomy"] == read_card(bundle / "anatomy.json")["sha256"]
-    ours, before = (morph(output, "simulated2")["Cortex", "volume"] for output in (tmp_path / "out", demo / "derivatives"))
+    assert (
+        status(tmp_path / "out", "simulated2")["provenance"]["models"]["anatomy"]
+        == read_card(bundle / "anatomy.json")["sha256"]
+    )
+    ours, before = (
+        morph(output, "simulated2")["Cortex", "volume"] for output in (tmp_path / "out", demo / "derivatives")
+    )
     assert ours == pytest.approx(before, rel=0.05)
 
 

@@ -24,7 +24,8 @@ class Outcome:
 
 def wire(name: str, steps: Mapping[str, Step]) -> Workflow:
     """Feed each input that is not yet set from the earlier step that gives an output of that name."""
-    workflow, sources = Workflow(name), {}
+    workflow = Workflow(name)
+    sources: dict[str, Node] = {}
     for step_name, step in steps.items():
         node = Node(step, step_name)
         workflow.add_nodes([node])

@@ -19,7 +19,8 @@ def label_and_measure(
     classes = probabilities.argmax(axis=1)
     forward = affines.apply_affine(to_template @ mask.affine, np.argwhere(mask.data))[:, 1]
     callosum = forward[classes == labels.CALLOSUM]
-    fifths = np.linspace(*np.percentile(callosum, [0.2, 99.8]), 6)[1:-1] if len(callosum) else np.zeros(4)
+    back, front = np.percentile(callosum, [0.2, 99.8]) if len(callosum) else (0, 0)
+    fifths = np.linspace(back, front, 6)[1:-1]
 
     def ids_of(voxels: np.ndarray, classes: np.ndarray) -> np.ndarray:
         ids = _IDS[classes, (parcels[voxels] >= labels.RIGHT_PARCEL_IDS[0]).astype(np.uint8)]

@@ -50,7 +50,7 @@ def withhold(table: pd.DataFrame, scan: Volume, ids: Volume) -> tuple[pd.DataFra
     if coarsest > MAX_THICKNESS_VOXEL_MM * TOLERANCE:
         table.loc[table["measure"] != "volume", "value"] = np.nan
         reasons.append(
-            f"Thickness is n/a: it needs voxels of at most {MAX_THICKNESS_VOXEL_MM} mm, and these are {coarsest:.3g} mm. "
+            f"Thickness is n/a: it needs voxels up to {MAX_THICKNESS_VOXEL_MM} mm; these are {coarsest:.3g} mm. "
             "Do not pool these volumes with those of 1 mm scans."
         )
     on_faces = np.bincount(cut_faces(scan, ids), minlength=labels.MAX_ID + 1)

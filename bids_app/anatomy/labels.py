@@ -100,7 +100,7 @@ PARCEL_NAMES = {
 
 
 def _aseg_names() -> dict[int, str]:
-    names = {}
+    names: dict[int, str] = {}
     for name, left, right, _ in STRUCTURES[WHITE:]:
         names |= {left: name} if left == right else {left: f"Left-{name}", right: f"Right-{name}"}
     return dict(sorted((names | CALLOSUM_PARTS).items()))
@@ -116,7 +116,7 @@ def _cortical_groups() -> dict[str, list[int]]:
     members = {"Cortex": np.ones(len(PARCEL_LOBES), bool)}
     for lobe in ("frontal", "parietal", "temporal", "occipital", "cingulate", "insula"):
         members[f"{lobe.title()}-Lobe"] = np.array(list(PARCEL_LOBES.values())) == lobe
-    groups = {}
+    groups: dict[str, list[int]] = {}
     for name, member in members.items():
         left, right = LEFT_PARCEL_IDS[member].tolist(), RIGHT_PARCEL_IDS[member].tolist()
         sided = "Cerebral-Cortex" if name == "Cortex" else name

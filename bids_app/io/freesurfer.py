@@ -34,12 +34,12 @@ def find_subject_dir(subjects_dir: Path, scan: Scan) -> Path | None:
 
 def read_stats(subject_dir: Path) -> dict[tuple[str, str], float]:
     """Volumes and thickness by (region, measure), under our names, from whichever stats files exist."""
-    values = {}
+    values: dict[tuple[str, str], float] = {}
     if aseg := _read_table(subject_dir / "stats" / "aseg.stats"):
         measures, rows = aseg
         values |= {(row["StructName"].removesuffix("-Proper"), "volume"): float(row["Volume_mm3"]) for row in rows}
         values |= {(region, "volume"): measures[name] for name, region in GLOBAL_VOLUMES.items() if name in measures}
-    parcels = {}
+    parcels: dict[str, dict[str, str]] = {}
     for hemisphere in ("lh", "rh"):
         if aparc := _read_table(subject_dir / "stats" / f"{hemisphere}.aparc.stats"):
             parcels |= {f"ctx-{hemisphere}-{row['StructName']}": row for row in aparc[1]}

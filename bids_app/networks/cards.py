@@ -15,7 +15,7 @@ SHIPPED = Path(__file__).parents[1] / "models"
 
 def find_cards(bundles: Sequence[Path] = ()) -> dict[Task, Path]:
     """Each task's card, from the last bundle that has one, or else the shipped one."""
-    cards = {}
+    cards: dict[Task, Path] = {}
     for bundle in (SHIPPED, *bundles):
         found = {task: bundle / f"{task}.json" for task in get_args(Task) if (bundle / f"{task}.json").exists()}
         if not found:

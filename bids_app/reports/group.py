@@ -89,7 +89,7 @@ def _shown_tables(analysis: Analysis) -> dict[str, pd.DataFrame]:
 
 
 def _rows(table: pd.DataFrame) -> dict[str, Any]:
-    def text(cell: object) -> str:
+    def text(cell: Any) -> str:
         if pd.isna(cell):
             return "n/a"
         return f"{cell:{'.0f' if abs(cell) >= 1000 else '.3g'}}" if isinstance(cell, float | np.floating) else str(cell)

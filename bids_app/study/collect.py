@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-import re
 from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,15 +10,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bids_app.errors import InvalidDatasetError, NothingMatchedError, UsageError
-from bids_app.io.participants import Participants, read_participants
-from bids_app.io.scan import Scan
-from bids_app.io.sheets import read_sheet
+from bids_app.errors import InvalidDatasetError, UsageError
+from bids_app.io.participants import read_participants
+from bids_app.io.ratings import read_ratings
 from bids_app.io.status import find_prefixes, read_status, status_path
 from bids_app.io.tables import read_numbers
 from bids_app.settings import GroupSettings
+from bids_app.study.roster import expected_scans
 
-RATINGS = ("pass", "doubt", "fail")
 SCAN_COLUMNS = ["participant_id", "session_id", "state", "reason", "rating", "version", "pipeline"]
 
 
@@ -50,7 +48,7 @@ def collect(settings: GroupSettings) -> Study:
         raise InvalidDatasetError(f"{settings.bids_dir}: the group level needs a participants.tsv here")
     participants = read_participants(settings.bids_dir)
     processed = set(find_prefixes(settings.output_dir))
-    expected, warnings = _expected_scans(settings, processed, participants)
+    expected, warnings = expected_scans(settings, processed, participants)
 
     records, quality, pipelines = {}, {}, {}
     values, freesurfer = _Columns(), _Columns()
@@ -78,7 +76,7 @@ def collect(settings: GroupSettings) -> Study:
 
     index = pd.Index(list(expected), name="scan")
     scans = pd.DataFrame(list(records.values()), index, SCAN_COLUMNS, dtype=object)
-    ratings = _read_ratings(
+    ratings = read_ratings(
         settings.ratings or settings.output_dir / "group" / "ratings.tsv", required=bool(settings.ratings)
     )
     scans["rating"] = [ratings.get(name) for name in index]
@@ -135,64 +133,12 @@ def _read_measurements(prefix: Path, values: _Columns, freesurfer: _Columns) -> 
     return None
 
 
-def _expected_scans(
-    settings: GroupSettings, processed: set[Path], participants: Participants
-) -> tuple[dict[str, Scan], list[str]]:
-    """Those processed, those in the dataset, and one for each table row without any; and what does not match."""
-    root = settings.bids_dir
-    raw = [
-        Scan(root, path.relative_to(root))
-        for level in ("", "ses-*/")
-        for path in root.glob(f"sub-*/{level}anat/sub-*_T1w.nii*")
-    ]
-    scans = [scan for scan in raw if scan.is_magnitude] + [Scan(root, Path(f"{prefix}_T1w")) for prefix in processed]
-
-    def wanted(subject: str, session: str | None) -> bool:
-        return subject in (settings.subjects or [subject]) and session in (settings.sessions or [session])
-
-    scans = [scan for scan in scans if wanted(scan.subject, scan.session)]
-    if not any(scan.prefix in processed for scan in scans):
-        raise NothingMatchedError(
-            f"{settings.output_dir}: no participant-level output matches. Run the participant level first"
-        )
-    unlisted = {scan.subject for scan in scans if participants.describe(scan.subject, scan.session) is None}
-    warnings = [f"{subject} has no row in participants.tsv." for subject in sorted(unlisted)]
-    seen = {(scan.subject.casefold(), name.casefold()) for scan in scans for name in ("", scan.session or "")}
-    with_sessions = {subject for subject, session in participants.rows if session}
-    for (subject, session), row in participants.rows.items():
-        if (subject, session) not in seen and wanted(row.subject, row.session):
-            names = [part.replace("/", "") for part in (row.subject, row.session) if part]
-            warnings.append(f"{row.origin}: {' '.join(names)} matches no scan.")
-            if session or subject not in with_sessions:
-                scans.append(Scan(root, Path(*names, "anat", f"{'_'.join(names)}_T1w")))
-    return {scan.prefix.name: scan for scan in sorted(scans, key=lambda scan: _natural(scan.prefix.name))}, warnings
-
-
-def _natural(name: str) -> list[str]:
-    """A sort key under which ses-2 comes before ses-10."""
-    return [part.zfill(12) if part.isdigit() else part for part in re.split(r"(\d+)", name)]
-
-
-def _read_ratings(path: Path, *, required: bool) -> dict[str, str]:
-    if not (required or path.exists()):
-        return {}
-    sheet = read_sheet(path, "scan")
-    if "rating" not in sheet:
-        raise InvalidDatasetError(f"{path}: there is no rating column")
-    ratings: dict[str, str] = {}
-    for line, scan, rating in sheet[["scan", "rating"]].dropna().itertuples():
-        if rating.lower() not in RATINGS:
-            raise InvalidDatasetError(f"{path}, line {line}: the rating {rating!r} is none of {', '.join(RATINGS)}")
-        if ratings.setdefault(scan, rating.lower()) != rating.lower():
-            raise InvalidDatasetError(f"{path}, line {line}: {scan} already has another rating")
-    return ratings
-
-
 def _check_pipelines(scans: pd.DataFrame, pipelines: dict[str, dict[str, Any]], allowed: bool) -> list[str]:
     if len(pipelines) <= 1:
         return []
     kinds = [
-        f"{count} like {scans.index[scans['pipeline'] == identity][0]} (version {pipelines[identity]['version']}, pipeline {identity})"
+        f"{count} like {scans.index[scans['pipeline'] == identity][0]} "
+        f"(version {pipelines[identity]['version']}, pipeline {identity})"
         for identity, count in Counter(scans["pipeline"].dropna()).items()
     ]
     message = f"The scans were measured with different versions, models or normalisation: {'; '.join(kinds)}."

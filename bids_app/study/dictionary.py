@@ -69,9 +69,8 @@ def describe_columns(names: Iterable[str], analysis: Analysis) -> dict[str, dict
     names, study = list(names), analysis.study
     texts = COLUMNS | {name: f"Median of: {text}" for name, text in glossary.QUALITY.items()}
     texts |= {f"qc_{name}": text for name, text in glossary.QUALITY.items()}
-    texts["estimate"] += (
-        f" ({analysis.design.contrast}; adjusted for {', '.join(analysis.design.nuisance) or 'nothing'}, and ICV for volumes)"
-    )
+    adjusted = ", ".join([*analysis.design.nuisance, "ICV for volumes"])
+    texts["estimate"] += f" ({analysis.design.contrast}; adjusted for {adjusted})"
     if "rating" in names:  # a wide table, in which these names are the user's
         texts = {
             name: text

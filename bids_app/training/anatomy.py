@@ -10,7 +10,6 @@ from tqdm import tqdm
 
 from bids_app.anatomy import labels, preindicator, segmentation
 from bids_app.anatomy.preindicator import Intensities
-from bids_app.anatomy.registration import load_template
 from bids_app.networks.inference import features_of
 from bids_app.networks.unet import Architecture, UNet
 from bids_app.settings import Normalisation
@@ -36,9 +35,8 @@ class AnatomyLesson:
         form: Normalisation,
         statistics: dict[str, float] | None,
     ) -> None:
-        template = load_template()
-        real = [prepare(*sample.load(), template) for sample in tqdm(training, "Preparing scans")]
-        self.validation = [prepare(*sample.load(), template) for sample in validation]
+        real = [prepare(*sample.load()) for sample in tqdm(training, "Preparing scans")]
+        self.validation = [prepare(*sample.load()) for sample in validation]
         self.weights = site_weights(training)
         self.form = form
         measured = [astuple(preindicator.measure(scan.brain, scan.classes)) for scan in real]
@@ -48,7 +46,7 @@ class AnatomyLesson:
         self.painted = []
         for seed, path in enumerate(tqdm(label_maps, "Painting label maps")):
             ids = load_labels(path)
-            scan = prepare(synthesis.paint_t1w(ids, np.random.default_rng(seed)), ids, template)
+            scan = prepare(synthesis.paint_t1w(ids, np.random.default_rng(seed)), ids)
             self.painted.append(PatchSource(scan, self.target, form, painted=True))
 
     def loss(self, network: UNet, rng: Rng) -> torch.Tensor:

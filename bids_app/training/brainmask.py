@@ -44,9 +44,7 @@ class BrainMaskLesson:
         self.validation = [scan.load() for scan in validation]
 
     def loss(self, network: UNet, rng: Rng) -> torch.Tensor:
-        examples = [
-            _example(rng, _pick(rng, heads)) for heads in (self.real, self.synthetic or self.real)
-        ]
+        examples = [_example(rng, _pick(rng, heads)) for heads in (self.real, self.synthetic or self.real)]
         image, target, weight = map(torch.stack, zip(*examples, strict=True))
         logits = network.head(features_of(network, image)).movedim(-1, 1).cpu()
         return 5 * functional.binary_cross_entropy_with_logits(logits, target, weight)

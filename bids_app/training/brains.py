@@ -31,12 +31,12 @@ class LabelledBrain:
         return labels.to_classes(self.ids)
 
 
-def prepare(scan: Volume, ids: Volume, template: Volume) -> LabelledBrain:
+def prepare(scan: Volume, ids: Volume) -> LabelledBrain:
     tissue = ids.like(labels.to_classes(ids.data) != labels.OUTSIDE)
     box = bounding_box(tissue.data, margin=8)
     grid = ids.grid.crop(box)
     distance = envelope_distance(tissue).on(grid).data
     mask = Volume(distance < MASK_MARGIN_MM, grid.affine)
     head, _ = preindicator.rescale(bias.remove_bias(scan, bias.fit_bias(scan, mask)), mask)
-    to_template = registration.register(head.like(head.data * mask.data), template)
+    to_template = registration.register(head.like(head.data * mask.data), registration.load_template())
     return LabelledBrain(head, ids.crop(box).data, distance, to_template)

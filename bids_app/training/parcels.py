@@ -9,7 +9,6 @@ from tqdm import tqdm
 
 from bids_app.anatomy import labels, parcellation
 from bids_app.anatomy.parcellation import HEMISPHERE, PARCELS
-from bids_app.anatomy.registration import load_template
 from bids_app.errors import UsageError
 from bids_app.networks.inference import features_of, sample, transformed
 from bids_app.networks.unet import Architecture, UNet
@@ -18,7 +17,6 @@ from bids_app.training import augment
 from bids_app.training.augment import Rng
 from bids_app.training.brains import LabelledBrain, prepare
 from bids_app.training.samples import Sample
-from bids_app.volume import Volume
 
 POINTS = 60_000  # tried in each hemisphere; those that fall in tissue are scored
 PAIRED = [structure for structure in labels.STRUCTURES if structure.left != structure.right]
@@ -32,10 +30,9 @@ class ParcelLesson:
     architecture = Architecture(inputs=6, outputs=PARCELS + 1, widths=(16, 32, 64, 96), depths=(0, 1, 2, 2))
 
     def __init__(self, training: Sequence[Sample], validation: Sequence[Sample]) -> None:
-        template = load_template()
         self.statistics: dict[str, float] = {}
-        self.shapes = [_Shape(_prepared(scan, template)) for scan in tqdm(training, "Preparing scans")]
-        self.validation = [_prepared(scan, template) for scan in validation]
+        self.shapes = [_Shape(_prepared(scan)) for scan in tqdm(training, "Preparing scans")]
+        self.validation = [_prepared(scan) for scan in validation]
 
     def loss(self, network: UNet, rng: Rng) -> torch.Tensor:
         examples = [self.shapes[rng.integers(len(self.shapes))].draw(rng, side) for side in (0, 1)]
@@ -65,11 +62,11 @@ class ParcelLesson:
         return dict(zip(("parcel_dice", "side_accuracy"), np.mean(rows, axis=0).tolist(), strict=True))
 
 
-def _prepared(labelled: Sample, template: Volume) -> LabelledBrain:
+def _prepared(labelled: Sample) -> LabelledBrain:
     scan, ids = labelled.load()
     if missing := set(labels.PARCEL_NAMES) - set(np.unique(ids.data)):
         raise UsageError(f"{labelled.labels}: {len(missing)} of the 68 Desikan-Killiany parcels are missing")
-    return prepare(scan, ids, template)
+    return prepare(scan, ids)
 
 
 class _Shape:

@@ -65,7 +65,9 @@ def random_contrast(rng: Rng) -> torch.Tensor:
 
 def shrunken(tissue: np.ndarray, mm: float) -> np.ndarray:
     """A 1 mm mask without its outer `mm`."""
-    return tissue & (ndimage.gaussian_filter(tissue.astype(np.float32), mm, truncate=3) > 0.84)  # one SD below a surface
+    return tissue & (
+        ndimage.gaussian_filter(tissue.astype(np.float32), mm, truncate=3) > 0.84
+    )  # one SD below a surface
 
 
 def paint_t1w(ids: Volume, rng: Rng) -> Volume:

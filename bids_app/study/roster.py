@@ -1,0 +1,47 @@
+"""Which scans a study has or should have."""
+
+import re
+from pathlib import Path
+
+from bids_app.errors import NothingMatchedError
+from bids_app.io.participants import Participants
+from bids_app.io.scan import Scan
+from bids_app.settings import GroupSettings
+
+
+def expected_scans(
+    settings: GroupSettings, processed: set[Path], participants: Participants
+) -> tuple[dict[str, Scan], list[str]]:
+    """Those processed, those in the dataset, and one for each table row without any; and what does not match."""
+    root = settings.bids_dir
+    raw = [
+        Scan(root, path.relative_to(root))
+        for level in ("", "ses-*/")
+        for path in root.glob(f"sub-*/{level}anat/sub-*_T1w.nii*")
+    ]
+    scans = [scan for scan in raw if scan.is_magnitude] + [Scan(root, Path(f"{prefix}_T1w")) for prefix in processed]
+
+    def wanted(subject: str, session: str | None) -> bool:
+        return subject in (settings.subjects or [subject]) and session in (settings.sessions or [session])
+
+    scans = [scan for scan in scans if wanted(scan.subject, scan.session)]
+    if not any(scan.prefix in processed for scan in scans):
+        raise NothingMatchedError(
+            f"{settings.output_dir}: no participant-level output matches. Run the participant level first"
+        )
+    unlisted = {scan.subject for scan in scans if participants.describe(scan.subject, scan.session) is None}
+    warnings = [f"{subject} has no row in participants.tsv." for subject in sorted(unlisted)]
+    seen = {(scan.subject.casefold(), name.casefold()) for scan in scans for name in ("", scan.session or "")}
+    with_sessions = {subject for subject, session in participants.rows if session}
+    for (subject, session), row in participants.rows.items():
+        if (subject, session) not in seen and wanted(row.subject, row.session):
+            names = [part.replace("/", "") for part in (row.subject, row.session) if part]
+            warnings.append(f"{row.origin}: {' '.join(names)} matches no scan.")
+            if session or subject not in with_sessions:
+                scans.append(Scan(root, Path(*names, "anat", f"{'_'.join(names)}_T1w")))
+    return {scan.prefix.name: scan for scan in sorted(scans, key=lambda scan: _natural(scan.prefix.name))}, warnings
+
+
+def _natural(name: str) -> list[str]:
+    """A sort key under which ses-2 comes before ses-10."""
+    return [part.zfill(12) if part.isdigit() else part for part in re.split(r"(\d+)", name)]
