@@ -32,6 +32,9 @@ class Grid:
         first = (np.array(self.shape) - 1 - (shape - 1) * step) / 2
         return Grid(tuple(shape.tolist()), self.affine @ affines.from_matvec(np.diag(step), first))
 
+    def widened(self, voxels: int) -> "Grid":
+        return self.crop(tuple(slice(-voxels, size + voxels) for size in self.shape))
+
     def crop(self, box: Box) -> "Grid":
         shift = affines.from_matvec(np.eye(3), [side.start for side in box])
         return Grid(tuple(side.stop - side.start for side in box), self.affine @ shift)

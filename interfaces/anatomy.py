@@ -60,7 +60,6 @@ class SkullStrip(Step):
     @staticmethod
     def compute(scan: Volume, model: ModelInput) -> tuple[Volume, float]:
         found = strip_skull(scan, model.load().network)
-        coverage.require_whole_brain(scan, found.mask)
         return found.mask, found.icv
 
 
@@ -142,4 +141,4 @@ class Tabulate(Step):
         scan: Volume, ids: Volume, volumes: np.ndarray, icv: float, thickness_rows: pd.DataFrame
     ) -> tuple[pd.DataFrame, list[str]]:
         table = pd.concat([morphometry.volume_rows(volumes, icv), thickness_rows], ignore_index=True)
-        return coverage.withhold(table, scan, ids)
+        return coverage.withhold(table, scan, ids, stripped=bool(np.isnan(icv)))

@@ -39,7 +39,7 @@ def field_on(field: Volume, grid: Grid) -> np.ndarray:
     """A coarse field on a finer grid, continued past its edges by its edge values."""
     corners = np.array([[0, 0, 0, 1], [*grid.shape, 1]]) @ (np.linalg.inv(field.affine) @ grid.affine).T
     pad = 2 + int(max(0, -corners[:, :3].min(), (corners[:, :3] - field.data.shape).max()))
-    wider = field.grid.crop(tuple(slice(-pad, size + pad) for size in field.data.shape))
+    wider = field.grid.widened(pad)
     return Volume(np.pad(field.data, pad, mode="edge"), wider.affine).on(grid).data
 
 

@@ -14,7 +14,9 @@ from bids_app.volume import Volume, bounding_box
 
 SPACING_MM = 3.0
 MIN_BRAIN_ML = 200
+IN_MASK = 0.35  # under a half, since lost cortex is worse than extra CSF
 MIN_SCALP_SHARE = 0.2
+NO_SIGNAL = 0.02  # of bright tissue
 
 
 @dataclass(frozen=True)
@@ -27,20 +29,28 @@ def network_input(image: np.ndarray) -> np.ndarray:
     return np.minimum(image / bright_level(image), 1.5)[None]
 
 
-def strip_skull(scan: Volume, network: UNet) -> BrainMask:
-    """Find the brain in a conformed scan. A scan that is already stripped keeps all its voxels."""
+def coarse_probabilities(scan: Volume, network: UNet) -> tuple[Volume, np.ndarray, np.ndarray]:
+    """The scan as the network sees it, and the probabilities of brain and of intracranial space."""
     coarse = scan.at_spacing(SPACING_MM)
     brain, intracranial = predict(network, network_input(coarse.data)).sigmoid().movedim(-1, 0).numpy()
+    return coarse, brain, intracranial
+
+
+def strip_skull(scan: Volume, network: UNet) -> BrainMask:
+    """Find the brain in a conformed scan. A scan that is already stripped keeps all its voxels."""
+    coarse, brain, intracranial = coarse_probabilities(scan, network)
     core = filled(largest_component(brain > 0.5))
     if core.sum() * coarse.grid.voxel_volume < 1000 * MIN_BRAIN_ML:
         raise UnusableScanError("no brain was found in the image")
     distance = ndimage.distance_transform_edt(~core, SPACING_MM)
     grid = scan.grid.with_spacing(1)
-    stripped = np.mean(coarse.data[(distance > 8) & (distance < 16)] > 0.02) < MIN_SCALP_SHARE
+    stripped = np.mean(coarse.data[(distance > 8) & (distance < 16)] > NO_SIGNAL) < MIN_SCALP_SHARE
     if stripped:
-        mask = scan.like(scan.data > 0).on(grid).data * coarse.like(distance < 16).on(grid, "nearest").data > 0.5
+        mask = (
+            scan.like(scan.data > NO_SIGNAL).on(grid).data * coarse.like(distance < 16).on(grid, "nearest").data > 0.5
+        )
     else:
-        mask = coarse.like(np.where(core, np.maximum(brain, 0.51), brain * (distance < 5))).on(grid).data > 0.5
+        mask = coarse.like(np.where(core, np.maximum(brain, 0.51), brain * (distance < 5))).on(grid).data > IN_MASK
     cropped = Volume(mask, grid.affine).crop(bounding_box(mask, margin=2))
     cavity = ndimage.binary_dilation(largest_component(intracranial > 0.5))
     icv = np.nan if stripped else float(intracranial[cavity].sum()) * coarse.grid.voxel_volume

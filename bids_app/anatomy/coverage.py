@@ -2,17 +2,20 @@
 
 import numpy as np
 import pandas as pd
+from scipy import ndimage
 
 from bids_app.anatomy import labels
+from bids_app.anatomy.masks import eroded, filled
 from bids_app.errors import UnusableScanError
-from bids_app.volume import Grid, Volume, bounding_box
+from bids_app.volume import Grid, Volume
 
 MAX_THICKNESS_VOXEL_MM = 1.5
 MAX_VOXEL_MM = 4.0
 TOLERANCE = 1.02
-CUT_MM2 = 600  # of brain on one face; a face that only touches the brain has less
+CUT_MM2 = 600  # an edge that only touches the brain has less
 SLAB_MM2 = 9000
-CUT_REGION = 0.05  # area on the face, over the region's volume to the power 2/3
+CLOSING_VOXELS = 15  # narrower zeros are dark bone or CSF
+CUT_REGION = 0.05  # area on the cut, over the region's volume to the power 2/3
 
 
 def require_fine_voxels(grid: Grid) -> None:
@@ -22,28 +25,38 @@ def require_fine_voxels(grid: Grid) -> None:
         )
 
 
-def cut_faces(scan: Volume, tissue: Volume) -> np.ndarray:
-    """The values of `tissue` on those faces of the imaged box that pass through the brain, one for each mm²."""
-    imaged = scan.grid.crop(bounding_box(scan.data > 0))
-    corners = np.array([[-0.5] * 3, np.array(imaged.shape) - 0.5])
-    low, high = np.c_[corners, [1, 1]] @ (np.linalg.inv(tissue.affine) @ imaged.affine).T
-    faces = [
-        tissue.data.take(index, axis)
-        for axis, size in enumerate(tissue.data.shape)
-        for index in (round(low[axis] + 1.4), round(high[axis] - 1.4))  # the outermost voxels are only partly filled
-        if 0 <= index < size
-    ]
-    return np.concatenate(
-        [np.zeros(0, tissue.data.dtype), *(face[face > 0] for face in faces if (face > 0).sum() > CUT_MM2)]
-    )
+def cut_surface(scan: Volume, ids: Volume, *, stripped: bool) -> np.ndarray:
+    """The labels where the imaged region ends inside the brain, about one for each mm².
+
+    It ends at the array's edges, and where zeros begin, as after reslicing or defacing. A stripped brain
+    meets zeros all round, so there only exposed white matter shows a cut.
+    """
+    grid = ids.grid.widened(CLOSING_VOXELS // 2 + 2)
+    numbers, signal = ids.on(grid, "nearest").data, scan.like(scan.data > 0).on(grid, "nearest").data
+    imaged = ndimage.minimum_filter(ndimage.maximum_filter(signal, CLOSING_VOXELS), CLOSING_VOXELS)
+    cut = _second_layer(filled(imaged)) & (numbers > 0)
+    if stripped:
+        white = np.isin(labels.to_classes(numbers), [labels.WHITE, labels.CLASS["Cerebellum-White-Matter"]])
+        exposed = ndimage.maximum_filter(_patches(cut & white, CUT_MM2 / 4), CLOSING_VOXELS)
+        cut &= exposed | _second_layer(scan.like(np.ones(scan.data.shape, bool)).on(grid, "nearest").data)
+    return numbers[_patches(cut, CUT_MM2)]
 
 
-def require_whole_brain(scan: Volume, mask: Volume) -> None:
-    if len(cut_faces(scan, mask)) > SLAB_MM2:
-        raise UnusableScanError("the field of view is a slab that covers only part of the brain")
+def _second_layer(region: np.ndarray) -> np.ndarray:
+    """The outermost voxels are only partly filled, so their labels are unsure."""
+    inner = eroded(region)
+    return inner & ~eroded(inner)
 
 
-def withhold(table: pd.DataFrame, scan: Volume, ids: Volume) -> tuple[pd.DataFrame, list[str]]:
+def _patches(surface: np.ndarray, least: float) -> np.ndarray:
+    """The large pieces of a surface. Pieces a sulcus apart count as one."""
+    if surface.sum() <= least:
+        return np.zeros_like(surface)
+    pieces, _ = ndimage.label(ndimage.maximum_filter(surface, 5))
+    return surface & (np.bincount(pieces[surface], minlength=pieces.max() + 1) > least)[pieces]
+
+
+def withhold(table: pd.DataFrame, scan: Volume, ids: Volume, *, stripped: bool) -> tuple[pd.DataFrame, list[str]]:
     """The table without the values that would be wrong, and the reasons."""
     table, reasons = table.copy(), []
     coarsest = scan.grid.spacing.max()
@@ -53,13 +66,15 @@ def withhold(table: pd.DataFrame, scan: Volume, ids: Volume) -> tuple[pd.DataFra
             f"Thickness is n/a: it needs voxels up to {MAX_THICKNESS_VOXEL_MM} mm; these are {coarsest:.3g} mm. "
             "Do not pool these volumes with those of 1 mm scans."
         )
-    on_faces = np.bincount(cut_faces(scan, ids), minlength=labels.MAX_ID + 1)
-    if on_faces.any():
+    on_cut = np.bincount(cut_surface(scan, ids, stripped=stripped), minlength=labels.MAX_ID + 1)
+    if on_cut.sum() > SLAB_MM2:
+        raise UnusableScanError("the field of view is a slab that covers only part of the brain")
+    if on_cut.any():
         sizes = np.bincount(ids.data.ravel(), minlength=labels.MAX_ID + 1)
         cut = [
             name
             for name, own in labels.REGIONS.items()
-            if on_faces[own].sum() >= CUT_REGION * sizes[own].sum() ** (2 / 3)
+            if on_cut[own].sum() >= CUT_REGION * sizes[own].sum() ** (2 / 3)
         ]
         table.loc[table["region"].isin(["ICV", *cut]), "value"] = np.nan
         reasons.append(f"The field of view cuts the brain, so these are n/a: {', '.join(['ICV', *cut])}.")

@@ -33,7 +33,7 @@ def template_overlap(mask: Volume, to_template: np.ndarray, template: Volume) ->
     if overlap < MIN_TEMPLATE_OVERLAP or scales[0] / scales[2] > MAX_STRETCH:
         raise UnusableScanError(
             "the image does not match the shape of a whole brain. "
-            "Check that it covers the brain, and that the header's orientation and voxel size are right"
+            "It may cover only part of the brain, or the header's orientation or voxel size may be wrong"
         )
     return overlap
 

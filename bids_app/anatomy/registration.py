@@ -1,6 +1,7 @@
 """Affine registration, with ANTs, to a template."""
 
 import tempfile
+from contextlib import chdir
 from functools import cache
 from pathlib import Path
 
@@ -31,12 +32,12 @@ def register(brain: Volume, template: Volume) -> np.ndarray:
     """The affine from the scan's millimetres to the template's. Both are stripped and in RAS+ axis order."""
     ants.config.set_ants_deterministic(True, seed_value=1)
     (moving, moving_frame), (fixed, fixed_frame) = _coarse(brain), _coarse(template)
-    with tempfile.TemporaryDirectory() as scratch:
+    with tempfile.TemporaryDirectory() as scratch, chdir(scratch):  # ANTs cannot parse every path
         result = ants.registration(
             fixed,
             moving,
             "Affine",
-            outprefix=f"{scratch}/",
+            outprefix="./",
             aff_metric="GC",
             aff_random_sampling_rate=1,
             aff_iterations=(40, 25, 8),

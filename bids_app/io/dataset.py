@@ -19,6 +19,10 @@ def find_scans(
     """The magnitude T1w scans of these subjects and sessions, or of all. Other subjects are not indexed."""
     if not root.is_dir():
         raise InvalidDatasetError(f"{root}: no such folder")
+    if broken := [
+        str(path) for path in ([root / name for name in subjects] or root.iterdir()) if _is_broken_subject(path)
+    ]:
+        raise InvalidDatasetError(f"{', '.join(broken)}: a link to nothing. Restore or remove it")
     wanted = "|".join(map(re.escape, subjects)) or "sub-[^/]+"
     ignore = [re.compile(rf"^/(?!(?:{wanted})(?:/|$))."), re.compile(r"/\.")]
     try:
@@ -35,6 +39,10 @@ def find_scans(
         raise NothingMatchedError(f"{root}: no T1w scan found" + (f" for {', '.join(missing)}" if missing else ""))
     _require_clear_names(scans, validate)
     return scans
+
+
+def _is_broken_subject(path: Path) -> bool:
+    return path.name.startswith("sub-") and path.is_symlink() and not path.exists()
 
 
 def _require_clear_names(scans: list[Scan], validate: bool) -> None:

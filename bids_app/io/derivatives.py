@@ -52,7 +52,7 @@ def figure_path(root: Path, prefix: Path, name: str) -> Path:
 def describe_dataset(output_dir: Path, bids_dir: Path) -> None:
     """Write the top-level files, unless the folder is some other dataset's."""
     description = output_dir / "dataset_description.json"
-    if output_dir.resolve() == bids_dir.resolve() or (description.exists() and not _is_ours(description)):
+    if output_dir.resolve() == bids_dir.resolve() or (description.exists() and not is_our_dataset(output_dir)):
         raise UsageError(f"{output_dir} holds another dataset. Choose a new folder, such as derivatives/bids_app")
     write_json(
         description,
@@ -70,8 +70,9 @@ def describe_dataset(output_dir: Path, bids_dir: Path) -> None:
     write_table(pd.DataFrame(labels.NAMES.items(), columns=["index", "name"]), output_dir / "seg-aparcaseg_dseg.tsv")
 
 
-def _is_ours(description: Path) -> bool:
+def is_our_dataset(folder: Path) -> bool:
     try:
+        description = folder / "dataset_description.json"
         return bool(json.loads(description.read_bytes())["GeneratedBy"][0]["Name"] == "bids_app")
-    except (ValueError, LookupError, TypeError):
+    except (OSError, ValueError, LookupError, TypeError):
         return False

@@ -22,13 +22,18 @@ GLOBAL_VOLUMES = {
 
 
 def find_subject_dir(subjects_dir: Path, scan: Scan) -> Path | None:
-    """The folder named for the scan itself, its session or its subject. A session never takes another's."""
+    """The folder named for the scan itself or else, for a visit's first scan, for its session or subject.
+
+    Other runs and sessions have other head positions, so they never take its labels.
+    """
     names = [scan.prefix.name]
-    if scan.session:
-        visit = f"{scan.subject}_{scan.session}"
-        names += [visit, f"{visit}.long.{scan.subject}"]
-    if len(list((scan.root / scan.subject).glob("ses-*"))) <= 1:
-        names.append(scan.subject)
+    siblings = (Scan(scan.root, path.relative_to(scan.root)) for path in scan.path.parent.glob("sub-*_T1w.nii*"))
+    if not any(other.is_magnitude and other.relative < scan.relative for other in siblings):
+        if scan.session:
+            visit = f"{scan.subject}_{scan.session}"
+            names += [visit, f"{visit}.long.{scan.subject}"]
+        if len(list((scan.root / scan.subject).glob("ses-*"))) <= 1:
+            names.append(scan.subject)
     return next((subjects_dir / name for name in names if (subjects_dir / name).is_dir()), None)
 
 

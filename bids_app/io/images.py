@@ -16,7 +16,7 @@ from bids_app.volume import Grid, Volume
 MAX_VOXELS = 640**3
 FIELD_OF_VIEW_MM = (20, 600)
 MAX_SHEAR = 0.02  # cosine between two axes: about one degree
-MM_PER_UNIT = {"meter": 1000.0, "micron": 0.001}
+MM_PER_UNIT = {1: 1000.0, 3: 0.001}  # NIfTI's codes for metres and microns
 READ_ERRORS = (OSError, EOFError, ValueError, zlib.error, ImageFileError, HeaderDataError)
 
 
@@ -82,5 +82,5 @@ def _affine_in_mm(image: Any) -> np.ndarray:
             raise UnusableScanError(
                 "the header sets no qform or sform, so left and right are unknown. Convert it again"
             )
-        affine[:3] *= MM_PER_UNIT.get(image.header.get_xyzt_units()[0], 1.0)
+        affine[:3] *= MM_PER_UNIT.get(int(image.header["xyzt_units"]) & 7, 1.0)
     return affine

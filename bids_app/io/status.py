@@ -17,12 +17,15 @@ class Status:
     source: str  # relative to the dataset
     state: Literal["started", "done", "flagged", "failed", "killed"]
     provenance: dict[str, Any]
+    dataset: str | None = None
     error: str | None = None
+    retry: bool = False  # the measurements stand, but a later run should try the failed extras again
     flags: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     quality: dict[str, float] = field(default_factory=dict)
     outputs: list[str] = field(default_factory=list)  # relative to the output folder
     seconds: dict[str, float] = field(default_factory=dict)
+    computed_on: str | None = None
     peak_memory_gb: float | None = None
     format_version: int = FORMAT_VERSION
 

@@ -23,6 +23,10 @@ def uses_bfloat16(device: torch.device) -> bool:
     return device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
 
 
+def describe_device(device: torch.device) -> str:
+    return f"{device.type}, {'bfloat16' if uses_bfloat16(device) else 'float32'}"
+
+
 def features_of(network: UNet, images: torch.Tensor) -> torch.Tensor:
     """Float32 features, (batch, x, y, z, features), on the network's device."""
     device = network.head.weight.device

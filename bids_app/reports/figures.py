@@ -27,7 +27,7 @@ def save(figure: Figure, path: Path) -> Path:
 
 def near_brain(scan: Volume, mask: Volume) -> tuple[Volume, Volume]:
     """The head with everything far from the brain blanked, and the mask on the same grid."""
-    grid = mask.grid.crop(tuple(slice(-SURROUND_MM, size + SURROUND_MM) for size in mask.data.shape))
+    grid = mask.grid.widened(SURROUND_MM)
     mask = mask.on(grid, "nearest")
     coarse = mask.at_spacing(3)
     distance = coarse.like(SURROUND_MM - ndimage.distance_transform_edt(coarse.data < 0.5, 3))

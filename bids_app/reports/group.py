@@ -92,7 +92,11 @@ def _rows(table: pd.DataFrame) -> dict[str, Any]:
     def text(cell: Any) -> str:
         if pd.isna(cell):
             return "n/a"
-        return f"{cell:{'.0f' if abs(cell) >= 1000 else '.3g'}}" if isinstance(cell, float | np.floating) else str(cell)
+        return (
+            f"{cell:{'.0f' if abs(float(cell)) >= 1000 else '.3g'}}"
+            if isinstance(cell, float | np.floating)
+            else str(cell)
+        )
 
     return {"columns": list(table.columns), "rows": [list(map(text, row)) for row in table.itertuples(index=False)]}
 

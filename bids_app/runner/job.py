@@ -1,11 +1,12 @@
 """Everything that one scan's process needs to know."""
 
-import hashlib
+import logging
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from bids_app import __version__
+from bids_app.io.checksum import checksum
 from bids_app.io.freesurfer import find_subject_dir
 from bids_app.io.scan import Scan
 from bids_app.io.status import Status, read_status, status_path
@@ -32,13 +33,38 @@ class Job:
         """The record of a scan in progress. It lists earlier outputs, so that a success can clear the stale ones."""
         earlier = read_status(self.status_path)
         return Status(
-            self.scan.relative.as_posix(), "started", self.provenance, outputs=earlier.outputs if earlier else []
+            self.scan.relative.as_posix(),
+            "started",
+            self.provenance,
+            dataset=str(self.scan.root.resolve()),
+            outputs=earlier.outputs if earlier else [],
         )
+
+    def is_met_by(self, earlier: Status) -> bool:
+        """Whether earlier results are current, and hold all that is asked for. They outlive a dropped source file."""
+        wanted, had = dict(self.provenance), earlier.provenance
+        if wanted["source_sha256"] is None:
+            del wanted["source_sha256"]
+        return (
+            earlier.measured
+            and not earlier.retry
+            and set(wanted.pop("output_spaces")) <= set(had["output_spaces"])
+            and wanted.items() <= had.items()
+            and all((self.settings.output_dir / name).exists() for name in earlier.outputs)
+        )
+
+    def collides_with(self, earlier: Status) -> bool:
+        """Whether earlier results of this name are of another dataset's scan."""
+        other_scan = earlier.provenance["source_sha256"] != self.provenance["source_sha256"]
+        return earlier.measured and other_scan and earlier.dataset != str(self.scan.root.resolve())
 
 
 def plan_jobs(scans: list[Scan], settings: ParticipantSettings) -> list[Job]:
     card_paths = find_cards(settings.models)
     cards = {task: read_card(path) for task, path in card_paths.items()}
+    for task, card in cards.items():
+        if card.get("finished") is False:
+            logging.getLogger(__name__).warning("%s: its training has not finished", card_paths[task])
     normalisation = settings.normalisation or cards["anatomy"]["recipe"]["normalisation"]
     spaces = tuple(map(find_space, settings.output_spaces))
     shared = {
@@ -50,21 +76,9 @@ def plan_jobs(scans: list[Scan], settings: ParticipantSettings) -> list[Job]:
     jobs = []
     for scan in scans:
         recon = find_subject_dir(settings.fs_subjects_dir, scan) if settings.fs_subjects_dir else None
-        inputs = {"source_sha256": _checksum([scan.path])}
+        inputs = {"source_sha256": checksum([scan.path])}
         if settings.fs_subjects_dir:
             compared = [*recon.glob("mri/aparc+aseg.mgz"), *sorted(recon.glob("stats/*.stats"))] if recon else []
-            inputs["freesurfer_sha256"] = _checksum(compared)
+            inputs["freesurfer_sha256"] = checksum(compared)
         jobs.append(Job(scan, settings, card_paths, normalisation, spaces, recon, shared | inputs))
     return jobs
-
-
-def _checksum(paths: list[Path]) -> str | None:
-    """None for a file that cannot be read; the step that needs it will say why."""
-    digest = hashlib.sha256()
-    try:
-        for path in paths:
-            with path.open("rb") as file:
-                hashlib.file_digest(file, lambda: digest)
-    except OSError:
-        return None
-    return digest.hexdigest()

@@ -22,31 +22,45 @@ def run_participants(settings: ParticipantSettings) -> int:
     """Measure the scans that are missing or stale, and return the exit code."""
     if settings.fs_subjects_dir and not settings.fs_subjects_dir.is_dir():
         raise UsageError(f"--fs-subjects-dir {settings.fs_subjects_dir}: no such folder")
+    if settings.resources.device == "cuda":
+        from bids_app.networks.inference import choose_device  # torch takes seconds to import
+
+        choose_device("cuda")
     scans = find_scans(settings.bids_dir, settings.subjects, settings.sessions, validate=settings.validate)
     jobs = plan_jobs(scans, settings)
+    statuses = {job.scan: status for job in jobs if (status := read_status(job.status_path))}
+    if taken := [
+        job.scan.prefix.name for job in jobs if job.scan in statuses and job.collides_with(statuses[job.scan])
+    ]:
+        raise UsageError(
+            f"{settings.output_dir} has results for {', '.join(taken)} from other images in another dataset. "
+            "Use a new output folder, or remove those results"
+        )
     describe_dataset(settings.output_dir, settings.bids_dir)
     if settings.resources.work_dir:
         settings.resources.work_dir.mkdir(parents=True, exist_ok=True)
 
-    statuses = {job.scan: read_status(job.status_path) for job in jobs}
-    pending = [job for job in jobs if not _is_current(job, statuses[job.scan])]
+    pending = [job for job in jobs if not (job.scan in statuses and job.is_met_by(statuses[job.scan]))]
     if len(pending) < len(jobs):
         log.info("%d of %d scans are already done", len(jobs) - len(pending), len(jobs))
-    for job, exit_code in tqdm(
-        supervise(pending, settings.resources), total=len(pending), unit="scan", disable=not pending
-    ):
+    finished = tqdm(supervise(pending, settings.resources), total=len(pending), unit="scan", disable=not pending)
+    for job, exit_code in finished:
         statuses[job.scan] = _close(job, exit_code)
-        write_subject_report(settings.output_dir, job.scan.subject)
-    for subject in {scan.subject for scan in scans}:
-        if not report_path(settings.output_dir, subject).exists():
-            write_subject_report(settings.output_dir, subject)
-    return _summarise([status for status in statuses.values() if status], settings)
+        _report(job)
+    for job in jobs:
+        report = report_path(settings.output_dir, job.scan.subject)
+        if not report.exists() or report.stat().st_mtime < job.status_path.stat().st_mtime:
+            _report(job)
+        if job.provenance["source_sha256"] is None and statuses[job.scan].measured:
+            log.warning("%s cannot be read now; its earlier results are kept", job.scan.path)
+    return _summarise([statuses[scan] for scan in scans], settings)
 
 
-def _is_current(job: Job, status: Status | None) -> bool:
-    if not (status and status.measured and status.provenance == job.provenance):
-        return False
-    return all((job.settings.output_dir / name).exists() for name in status.outputs)
+def _report(job: Job) -> None:
+    try:
+        write_subject_report(job.settings.output_dir, job.scan.subject)
+    except (OSError, ValueError) as error:
+        log.warning("No report for %s: %s", job.scan.subject, error)
 
 
 def _close(job: Job, exit_code: int | None) -> Status:

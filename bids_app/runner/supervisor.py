@@ -15,17 +15,22 @@ from bids_app.runner.job import Job
 from bids_app.settings import Resources
 
 GB_PER_SCAN = 3.0
+SCANS_PER_GPU = 3
 
 
 def share_out(resources: Resources, scans: int) -> tuple[int, int]:
     """How many scans run at once, and the threads of each."""
     by_memory = int(resources.memory_gb // GB_PER_SCAN) if resources.memory_gb else scans
-    processes = max(1, min(scans, by_memory, resources.cpus // (resources.threads or 1)))
+    on_gpu = resources.device == "cuda" or (resources.device == "auto" and Path("/dev/nvidiactl").exists())
+    processes = max(
+        1, min(scans, by_memory, SCANS_PER_GPU if on_gpu else scans, resources.cpus // (resources.threads or 1))
+    )
     return processes, min(resources.threads or resources.cpus // processes, resources.cpus)
 
 
 def supervise(jobs: list[Job], resources: Resources) -> Iterator[tuple[Job, int | None]]:
     """Yield each job as its process ends, with the exit code."""
+    os.environ["PYTHONSAFEPATH"] = "1"  # or a folder named bids_app in the current one would hide the package
     context = multiprocessing.get_context("forkserver")
     context.set_forkserver_preload(["bids_app.runner.worker"])
     processes, threads = share_out(resources, len(jobs))

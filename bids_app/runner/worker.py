@@ -12,6 +12,7 @@ from threadpoolctl import threadpool_limits
 from bids_app.interfaces.anatomy import ModelInput
 from bids_app.io.derivatives import Derivatives
 from bids_app.io.status import Status, write_status
+from bids_app.networks.inference import choose_device, describe_device
 from bids_app.runner.job import Job
 from bids_app.workflows.anatomical import OPTIONAL_STEPS, anatomical_workflow
 from bids_app.workflows.wiring import Outcome, run_workflow
@@ -22,6 +23,8 @@ def process_scan(job: Job, scratch: Path, threads: int) -> None:
         logging.getLogger(f"nipype.{name}").disabled = not job.settings.verbose
     torch.set_num_threads(threads)
     threadpool_limits(threads)
+    torch.backends.cudnn.allow_tf32 = False
+    torch.backends.cudnn.deterministic = True
     device = job.settings.resources.device
     workflow = anatomical_workflow(
         derivatives=Derivatives(job.settings.output_dir, job.scan),
@@ -59,10 +62,12 @@ def _concluded(started: Status, job: Job, outcome: Outcome) -> Status:
     return replace(
         started,
         state="flagged" if flags else "done",
+        retry=bool(outcome.errors.keys() - {"freesurfer"}),
         flags=flags,
         notes=notes,
         quality={name: value for found in findings for name, value in found.quality.items() if math.isfinite(value)},
         outputs=[path.relative_to(job.settings.output_dir).as_posix() for path in files],
         seconds=outcome.seconds,
+        computed_on=describe_device(choose_device(job.settings.resources.device)),
         peak_memory_gb=round(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20, 2),
     )

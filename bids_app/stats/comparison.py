@@ -16,7 +16,7 @@ MARGIN_VOXELS = 12
 
 def on_one_grid(ours: Volume, reference: Volume) -> tuple[Volume, Volume]:
     """Both label maps on our grid, widened so that brain which we missed still counts against us."""
-    grid = ours.grid.crop(tuple(slice(-MARGIN_VOXELS, size + MARGIN_VOXELS) for size in ours.data.shape))
+    grid = ours.grid.widened(MARGIN_VOXELS)
     ours = ours.on(grid, "nearest")
     reference = resample(reference.like(reference.data.round().astype(np.int16)), np.eye(4), grid, labels=True)
     if not dice(ours.data > 0, reference.data > 0) >= MIN_BRAIN_DICE:

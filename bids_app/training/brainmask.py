@@ -37,9 +37,11 @@ class Head:
 class BrainMaskLesson:
     architecture = Architecture(inputs=1, outputs=2, widths=(8, 16, 32, 64), depths=(0, 1, 2, 3))
 
-    def __init__(self, training: Sequence[Sample], validation: Sequence[Sample], label_maps: Sequence[Path]) -> None:
+    def __init__(
+        self, training: Sequence[Sample], validation: Sequence[Sample], label_maps: Sequence[Path], parent: UNet | None
+    ) -> None:
         self.statistics: dict[str, float] = {}
-        self.real = [head for scan in tqdm(training, "Preparing scans") for head in _real_heads(scan)]
+        self.real = [head for scan in tqdm(training, "Preparing scans") for head in _real_heads(scan, parent)]
         self.synthetic = [head for path in tqdm(label_maps, "Preparing label maps") for head in _synthetic_heads(path)]
         self.validation = [scan.load() for scan in validation]
 
@@ -77,12 +79,15 @@ def _head(image: torch.Tensor, *distances: Volume) -> Head:
     return Head(image, torch.from_numpy(np.stack([distance.data for distance in distances])), centre)
 
 
-def _real_heads(labelled: Sample) -> list[Head]:
+def _real_heads(labelled: Sample, parent: UNet | None) -> list[Head]:
     """The head as it is, and with its outer tissue darkened to CSF inside the same skull."""
     scan, ids = labelled.load()
     tissue = _brain_tissue(ids)
     distance = envelope_distance(tissue)
     intracranial = distance.like(distance.data - CAVITY_MARGIN_MM)
+    if parent:  # a patient's brain has drawn away from the skull, which the parent network can find
+        coarse, _, cavity = brainmask.coarse_probabilities(scan, parent)
+        intracranial = envelope_distance(tissue.like(tissue.data | (coarse.like(cavity).on(ids.grid).data > 0.5)))
     image = scan.on(distance.grid).data
     fluid = np.minimum(image, 0.35 * np.median(image[distance.data < 0]))
     heads = [_head(torch.from_numpy(np.ascontiguousarray(image)), distance, intracranial)]

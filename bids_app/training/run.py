@@ -10,6 +10,7 @@ import torch
 from bids_app import __version__
 from bids_app.errors import NothingMatchedError, UsageError
 from bids_app.io.atomic import write_json
+from bids_app.io.checksum import checksum
 from bids_app.networks.bundle import Model, load_model, save_model
 from bids_app.networks.inference import choose_device, place
 from bids_app.networks.unet import UNet
@@ -38,6 +39,7 @@ def train(settings: TrainingSettings) -> Path:
             "training": _by_site(training),
             "validation": _by_site(validation),
             "label_maps": [path.name for path in label_maps],
+            "sha256": checksum([*(path for s in training + validation for path in (s.image, s.labels)), *label_maps]),
         },
         "credits": list(dict.fromkeys([*(parent.card["credits"] if parent else ()), *_credits(settings)])),
         "recipe": asdict(schedule) | ({"normalisation": form} if settings.task == "anatomy" else {}),
@@ -47,6 +49,8 @@ def train(settings: TrainingSettings) -> Path:
     }
     card_path = settings.output_dir / f"{settings.task}.json"
     checkpoint = settings.output_dir / "checkpoints" / f"{settings.task}.safetensors"
+    if card_path.exists() and not checkpoint.parent.joinpath(card_path.name).exists():
+        raise UsageError(f"{card_path} is another run's model. Use a new output folder")
     _claim(checkpoint, card)
 
     torch.set_flush_denormal(True)  # tiny gradients would otherwise slow some CPUs many times over
@@ -58,6 +62,7 @@ def train(settings: TrainingSettings) -> Path:
         measured = {
             "statistics": lesson.statistics,
             "steps": progress.step,
+            "finished": progress.fraction(schedule) == 1,
             "validation_accuracy": {
                 key: value for key, value in progress.history[-1].items() if key not in ("step", "loss")
             },
@@ -79,7 +84,7 @@ def _lesson(
     parent: Model | None,
 ) -> Lesson:
     if task == "brainmask":
-        return BrainMaskLesson(training, validation, label_maps)
+        return BrainMaskLesson(training, validation, label_maps, parent.network if parent else None)
     if task == "parcels":
         return ParcelLesson(training, validation)
     statistics = parent.card["statistics"] if parent else None

@@ -25,6 +25,7 @@ class Sample:
     site: str
     image: Path
     labels: Path
+    ours: bool = False  # the labels are this program's outputs, perhaps corrected
 
     def load(self) -> tuple[Volume, Volume]:
         """The conformed scan, and its labels on the scan's 1 mm grid."""
@@ -34,6 +35,8 @@ class Sample:
         on_head = scan.on(ids.grid, "nearest").data[ids.data > 0] > 0.05
         if on_head.sum() < max(0.8 * len(on_head), 1):
             raise UnusableScanError(f"{self.labels}: the labels do not lie on the brain in {self.image.name}")
+        if self.ours and self.labels.name.endswith("_mask.nii.gz"):  # it has the margin that training adds
+            ids = ids.like(ndimage.binary_erosion(ids.data, iterations=round(MASK_MARGIN_MM)))
         return scan, ids
 
 

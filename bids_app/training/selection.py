@@ -6,6 +6,7 @@ from pathlib import Path
 
 from bids_app.errors import NothingMatchedError, UsageError
 from bids_app.io.dataset import find_scans
+from bids_app.io.derivatives import is_our_dataset
 from bids_app.io.freesurfer import find_subject_dir
 from bids_app.io.participants import read_participants
 from bids_app.io.scan import Scan
@@ -39,7 +40,9 @@ def _labelled(dataset: LabelledDataset, task: Task, validate: bool) -> Iterator[
         if row.get("split", "").lower() == "test":
             continue
         if labels := _find_labels(dataset.labels, scan, task):
-            yield Sample(scan.subject, row.get("site", dataset.bids_dir.name), scan.path, labels)
+            yield Sample(
+                scan.subject, row.get("site", dataset.bids_dir.name), scan.path, labels, is_our_dataset(dataset.labels)
+            )
         else:
             unlabelled.append(scan.prefix.name)
     if unlabelled:
@@ -51,5 +54,5 @@ def _find_labels(folder: Path, scan: Scan, task: Task) -> Path | None:
     if recon := find_subject_dir(folder, scan):
         candidates.append(recon / "mri" / "aparc+aseg.mgz")
     if task == "brainmask":
-        candidates.append(folder / f"{scan.prefix}_desc-brain_mask.nii.gz")
+        candidates.insert(0, folder / f"{scan.prefix}_desc-brain_mask.nii.gz")
     return next((path for path in candidates if path.exists()), None)
