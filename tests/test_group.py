@@ -186,7 +186,7 @@ def test_repeat_visits_count_people_and_give_rescan_error(tmp_path):
         simulate_study(tmp_path, 60, visits=2, keys=FEW), contrast=Contrast("group", ("AD", "CN"))
     ).tables
     row, rescan = tables["contrast"].iloc[0], tables["rescan"].iloc[0]
-    assert (row["model"], row["n_a"] + row["n_b"], row["n_people"], row["n_scans"], row["df"]) == (
+    assert (row["model"], row["n_a"] + row["n_b"], row["n_people"], row["n_visits"], row["df"]) == (
         "mixed",
         60,
         60,
@@ -212,3 +212,16 @@ def test_agreement_with_freesurfer_by_site_and_group(small):
     assert np.allclose(thickness[["r", "bias"]], [1, -0.1])
     assert (thickness["icc"] < 0.95).all()
     assert np.allclose(table.query("measure == 'dice'")["mean"], 0.9)
+
+
+def test_runs_are_one_visit_and_the_first_visit_is_the_earliest(tmp_path):
+    (tmp_path / "participants.tsv").write_text("participant_id\n" + "".join(f"sub-{n}\n" for n in range(6)))
+    for number in range(6):
+        rows = f"ses-m12\t2021-01-01\tAD\nses-sc\t2020-01-01\t{'CN' if number < 4 else 'AD'}\n"
+        (tmp_path / f"sub-{number}").mkdir()
+        (tmp_path / f"sub-{number}/sub-{number}_sessions.tsv").write_text("session_id\tacq_time\tgroup\n" + rows)
+        for place, name in enumerate(["ses-sc_run-1", "ses-sc_run-2", "ses-m12"]):
+            write_scan(tmp_path / "out", f"sub-{number}_{name}", {THICKNESS: 2 + np.sin(3 * number + place) / 10})
+    analysis = analysis_of((tmp_path, tmp_path / "out"), contrast=Contrast("group", ("AD", "CN")))
+    assert analysis.tables["contrast"].loc[0, ["n_a", "n_b", "n_visits"]].tolist() == [2, 4, 12]
+    assert any("4 people change group" in warning for warning in analysis.warnings)

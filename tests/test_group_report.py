@@ -32,7 +32,7 @@ def test_the_list_puts_the_worst_first_and_sorts_and_searches(study, page):
     page.fill("#search", "sub-11")
     assert sorted(listed(page)) == [f"sub-11{digit}" for digit in range(10)]
     assert page.evaluate("[...document.images].filter(image => image.naturalWidth > 0).length") == 4
-    assert "adjusted for age, site" in page.inner_text("#methods")
+    assert "adjusted for age (numeric), site (3 levels)" in page.inner_text("#methods")
 
 
 def test_users_text_stays_text(study, page):

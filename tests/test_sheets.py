@@ -56,21 +56,23 @@ def test_an_ambiguous_table_is_refused_with_the_cause(tmp_path, content, cause):
     assert "participants.tsv" in str(error.value)
 
 
-@pytest.mark.parametrize("cell", ["89+", "1,234", "1.234,5", "70 years"])
+@pytest.mark.parametrize("cell", ["89+", "1,234", "1.234,5", "70 years", "-999"])
 def test_a_doubtful_number_is_refused_by_name(cell):
     with pytest.raises(InvalidDatasetError, match=r"age.*sub-2"):
-        to_numbers(pd.Series({"sub-1": "70", "sub-2": cell}, name="age"))
+        to_numbers(pd.Series({"sub-0": "64", "sub-1": "70", "sub-2": cell}, name="age"))
 
 
 def test_levels_ignore_letter_case():
     assert to_levels(pd.Series(["AD", "ad", "AD", "CN"])).tolist() == ["AD", "AD", "AD", "CN"]
+    assert to_levels(pd.Series(["1", "1.0", "01", "1.5"])).tolist() == ["1", "1", "01", "1.5"]
 
 
 def test_a_session_overrides_its_person(tmp_path):
     (tmp_path / "sub-007").mkdir()
-    (tmp_path / "sub-007" / "sub-007_sessions.tsv").write_text("session_id\tage\nses-2\t73\n")
+    (tmp_path / "sub-007" / "sub-007_sessions.tsv").write_text("session_id\tage\nses-2\t73\nses-3\tn/a\n")
     people = read(tmp_path, CLEAN)
     assert [people.describe("sub-007", session)["age"] for session in ("ses-1", "ses-2")] == ["71.5", "73"]
+    assert people.describe("sub-007", "ses-3") == {"group": "AD"}
 
 
 def test_formulas_are_written_as_text_and_numbers_as_numbers(tmp_path):

@@ -43,11 +43,37 @@ def test_mixed_model_equals_statsmodels(seed):
     frame["age"] += frame.groupby("person").cumcount()
     frame["y"] = rng.normal(0, 1, 80)[frame["person"]] + rng.normal(0, 0.5, len(frame)) - 0.05 * frame["age"]
     row = contrast(frame[["y"]].to_numpy(), frame, ["age", "site"]).iloc[0]
-    theirs = smf.mixedlm("y ~ effect + age + site", frame, groups="person").fit(method="powell")
+    frame["mean_age"] = frame.groupby("person")["age"].transform("mean")
+    theirs = smf.mixedlm("y ~ effect + age + mean_age + site", frame, groups="person").fit(method="powell")
     assert row["model"] == "mixed"
     assert row["estimate"] == pytest.approx(theirs.params["effect"], abs=1e-3)
     assert row["se"] == pytest.approx(theirs.bse["effect"], rel=5e-3)
     assert row["df"] < 80
+
+
+@pytest.mark.parametrize("trap", ["noisy ICV", "faster ageing within people", "own slopes"])
+def test_repeat_visits_keep_false_positives_near_five_percent(trap):
+    rng, regions = np.random.default_rng(0), 400
+    person, year = np.divmod(np.arange(480), 4)
+    frame = pd.DataFrame({"person": person, "effect": person % 2.0})
+    baseline, size = (
+        rng.normal(70, 6, 120)[person] + 5 * frame["effect"],
+        rng.normal(1, 0.07, 120)[person] + 0.12 * frame["effect"],
+    )
+    noise = rng.normal(0, 0.05, (120, regions))[person] + rng.normal(0, 0.01, (480, regions))
+    frame["age"], measure, covariates = baseline + year, "thickness", []
+    if trap == "noisy ICV":
+        values, measure = noise + size.to_numpy()[:, None], "volume"
+    elif trap == "own slopes":
+        values, frame["effect"] = noise + rng.normal(0, 0.02, (120, regions))[person] * year[:, None], 1.0 * year
+    else:
+        values, covariates = noise - (0.005 * baseline + 0.015 * year).to_numpy()[:, None], ["age"]
+    table = pd.DataFrame(
+        values, columns=pd.MultiIndex.from_product([map(str, range(regions)), [measure]], names=["region", "measure"])
+    )
+    table["ICV", "volume"] = size + rng.normal(0, 0.005, 480)
+    result = contrast_table(table, frame["effect"], frame[covariates], frame["person"], two_groups=False)
+    assert 0.02 < (result["p_adjusted"][:regions] < 0.05).mean() < 0.08
 
 
 def test_copies_of_a_scan_add_no_evidence():

@@ -18,18 +18,21 @@ class Row:
     subject: str
     session: str | None
     cells: dict[str, str]
+    blank: frozenset[str] = frozenset()  # the columns in which it has n/a
 
 
 @dataclass(frozen=True)
 class Participants:
     rows: dict[tuple[str, str], Row]  # by subject and session in lower case; the session may be ""
     columns: list[str]
-    categorical: set[str]  # columns for which participants.json lists levels
+    levels: dict[str, set[str]]  # by column, as participants.json lists them
 
     def describe(self, subject: str, session: str | None) -> dict[str, str] | None:
-        """A session's cells override the person's. None when no row matches."""
-        found = [self.rows.get((subject.casefold(), name.casefold())) for name in ("", session or "")]
-        return {name: cell for row in found if row for name, cell in row.cells.items()} if any(found) else None
+        """A session's cells override the person's, even with n/a. None when no row matches."""
+        person, visit = (self.rows.get((subject.casefold(), name.casefold())) for name in ("", session or ""))
+        if not (person and visit):
+            return row.cells if (row := person or visit) else None
+        return {name: cell for name, cell in person.cells.items() if name not in visit.blank} | visit.cells
 
 
 def read_participants(bids_dir: Path) -> Participants:
@@ -50,8 +53,8 @@ def read_participants(bids_dir: Path) -> Participants:
                 raise InvalidDatasetError(
                     f"{earlier.origin} and {row.origin} both describe {row.subject}, and they differ"
                 )
-            rows[identity] = Row(earlier.origin, row.subject, row.session, earlier.cells | row.cells)
-    return Participants(rows, list(columns), _categorical(bids_dir / "participants.json"))
+            rows[identity] = Row(earlier.origin, row.subject, row.session, earlier.cells | row.cells, row.blank)
+    return Participants(rows, list(columns), _levels(bids_dir / "participants.json"))
 
 
 def _rows(path: Path, sheet: pd.DataFrame) -> list[Row]:
@@ -59,13 +62,25 @@ def _rows(path: Path, sheet: pd.DataFrame) -> list[Row]:
     for line, values in zip(sheet.index, sheet.to_numpy(), strict=True):
         cells = {name: cell for name, cell in zip(sheet.columns, values, strict=True) if cell is not None}
         subject, session = entity(cells.pop("participant_id", path.parent.name), "sub"), cells.pop("session_id", None)
-        rows.append(Row(f"{path.name}, line {line}", subject, session and entity(session, "ses"), cells))
+        rows.append(
+            Row(
+                f"{path.name}, line {line}",
+                subject,
+                session and entity(session, "ses"),
+                cells,
+                frozenset(sheet) - cells.keys(),
+            )
+        )
     return rows
 
 
-def _categorical(path: Path) -> set[str]:
+def _levels(path: Path) -> dict[str, set[str]]:
     try:
         described = json.loads(path.read_bytes()) if path.exists() else {}
-        return {name.lower() for name, entry in described.items() if isinstance(entry, dict) and "Levels" in entry}
-    except (ValueError, AttributeError) as error:
+        return {
+            name.lower(): set(entry["Levels"])
+            for name, entry in described.items()
+            if isinstance(entry, dict) and "Levels" in entry
+        }
+    except (ValueError, AttributeError, TypeError) as error:
         raise InvalidDatasetError(f"{path}: not a JSON object ({error})") from None

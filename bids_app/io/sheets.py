@@ -11,7 +11,8 @@ import pandas as pd
 from bids_app.errors import InvalidDatasetError, UsageError
 
 SEPARATORS = "\t;,|"
-EMPTY = {"", "n/a", "na", "nan", "#n/a"}
+EMPTY = {"", "n/a", "na", "n.a.", "nan", "null", "-", ".", "?", "#n/a", "#null!", "#value!", "#div/0!", "#ref!"}
+MAX_CODES = 12
 NUMBER = r"[+-]?(?:\d+[.,]?\d*|[.,]\d+)(?:[eE][+-]?\d+)?"
 
 
@@ -56,9 +57,9 @@ def entity(label: str, key: str) -> str:
 
 
 def looks_numeric(column: pd.Series) -> bool:
-    """Whether most cells start with a number, so that the others are probably mistakes."""
-    cells = column.dropna()
-    return len(cells) > 0 and sum(bool(re.match(r"\W?\d", cell)) for cell in cells) > len(cells) / 2
+    """Whether it is meant as numbers: most cells are, or it has many values such as `70 years`."""
+    cells = column.dropna().astype(str)
+    return bool(cells.str.fullmatch(NUMBER).mean() > 0.5 or cells[cells.str.match(r"\d")].nunique() > MAX_CODES)
 
 
 def to_numbers(column: pd.Series) -> pd.Series:
@@ -80,11 +81,17 @@ def to_numbers(column: pd.Series) -> pd.Series:
         raise InvalidDatasetError(
             f"column {column.name} has decimal commas and also {_listed(dotted)}. Use one decimal mark"
         )
-    return cells.str.replace(",", ".").astype(float).reindex(column.index)
+    numbers = cells.str.replace(",", ".").astype(float)
+    nines = cells.str.fullmatch(r"-9+|999+")
+    others = numbers[~nines]
+    if len(codes := cells[nines & ((numbers - others.mean()).abs() > 5 * others.std())]):
+        raise InvalidDatasetError(f"column {column.name} has {_listed(codes)}. If that means missing, write n/a")
+    return numbers.reindex(column.index)
 
 
 def to_levels(column: pd.Series) -> pd.Series:
-    """Cells that differ only in letter case are one level, spelt as it is most often."""
+    """Cells that differ only in letter case, or as 1 and 1.0 do, are one level, spelt as it is most often."""
+    column = column.map(lambda cell: re.sub(r"^(-?\d+)[.,]0+$", r"\1", cell), na_action="ignore")
     spelling: dict[str, str] = {}
     for cell in column.value_counts().index:
         spelling.setdefault(cell.casefold(), cell)

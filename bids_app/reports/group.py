@@ -81,7 +81,7 @@ def _shown_tables(analysis: Analysis) -> dict[str, pd.DataFrame]:
     """Shorter than the files: the strongest effects first, and strata only for the whole cortex."""
     tables = dict(analysis.tables)
     if "contrast" in tables:
-        hidden = ["mean_a", "mean_b", "model", "n_people", "n_scans", "se", "df", "t_adjusted"]
+        hidden = ["mean_a", "mean_b", "model", "n_people", "n_visits", "se", "df", "t_adjusted"]
         tables["contrast"] = tables["contrast"].sort_values("p_adjusted").drop(columns=hidden, errors="ignore")
     if "agreement" in tables:
         tables["agreement"] = tables["agreement"].query("by == 'all' or region == 'Cortex'")

@@ -19,6 +19,10 @@ def run_group(settings: GroupSettings) -> int:
     analysis = analyse(study, build_design(study, settings))
     for warning in analysis.warnings[len(study.warnings) :]:
         log.warning("%s", warning)
+    if analysis.design.contrast:
+        log.info(
+            "%s, adjusted for %s", analysis.design.contrast, ", ".join(analysis.design.adjusted_for()) or "nothing"
+        )
     export(analysis, settings.output_dir / "group")
     report = write_group_report(analysis, settings)
     log.info("%d of %d scans are included. The report is %s", analysis.excluded.isna().sum(), len(study.scans), report)

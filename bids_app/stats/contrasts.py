@@ -16,7 +16,7 @@ SLOPE_COLUMNS = ["n", "r", "t", "p"]
 ADJUSTED_COLUMNS = [
     "model",
     "n_people",
-    "n_scans",
+    "n_visits",
     "estimate",
     "se",
     "ci_low",
@@ -30,7 +30,10 @@ ADJUSTED_COLUMNS = [
 def contrast_table(
     values: pd.DataFrame, effect: pd.Series, nuisance: pd.DataFrame, people: pd.Series, *, two_groups: bool
 ) -> pd.DataFrame:
-    """A row for each (region, measure) column of `values`. With `two_groups`, the effect is 1 for A and 0 for B."""
+    """A row for each (region, measure) column of `values`, which has a row a visit.
+
+    With `two_groups`, the effect is 1 for A and 0 for B.
+    """
     unadjusted = _compare_groups(values, effect, people) if two_groups else _correlate(values, effect, people)
     table = pd.concat([unadjusted, _adjust(values, effect, nuisance, people)], axis=1).reset_index()
     tested = table.dropna(subset="p_adjusted").groupby("measure")["p_adjusted"]
@@ -63,7 +66,9 @@ def _correlate(values: pd.DataFrame, effect: pd.Series, people: pd.Series) -> pd
 
 
 def _adjust(values: pd.DataFrame, effect: pd.Series, nuisance: pd.DataFrame, people: pd.Series) -> pd.DataFrame:
-    icv = values[ICV] if ICV in values else pd.Series(np.nan, values.index)
+    # A head has one size: differences between its scans are noise, and must not set ICV's slope.
+    icv = values[ICV].groupby(people).transform("mean") if ICV in values else pd.Series(np.nan, values.index)
+    nuisance = _with_person_means(nuisance, people)
     models: dict[Hashable, LinearModel | None] = {}
     rows: list[dict[str, Any]] = []
     for key, column in values.items():
@@ -75,7 +80,7 @@ def _adjust(values: pd.DataFrame, effect: pd.Series, nuisance: pd.DataFrame, peo
                 models.clear()
             variables = nuisance.assign(ICV=icv) if with_icv else nuisance
             models[identity] = _model(effect[used].to_numpy(), design_matrix(variables[used]), people[used].to_numpy())
-        row: dict[str, Any] = {"n_people": people[used].nunique(), "n_scans": used.sum()}
+        row: dict[str, Any] = {"n_people": people[used].nunique(), "n_visits": used.sum()}
         if (model := models[identity]) and column[used].nunique() > 1:
             fit = model.fit(column[used].to_numpy())
             margin, t = stats.t.ppf(0.975, fit.df) * fit.se, fit.value / fit.se
@@ -84,6 +89,13 @@ def _adjust(values: pd.DataFrame, effect: pd.Series, nuisance: pd.DataFrame, peo
             row |= {"t_adjusted": t, "p_adjusted": 2 * stats.t.sf(abs(t), fit.df)}
         rows.append(row)
     return pd.DataFrame(rows, values.columns, ADJUSTED_COLUMNS)
+
+
+def _with_person_means(nuisance: pd.DataFrame, people: pd.Series) -> pd.DataFrame:
+    """A covariate such as age gets one slope within people and another between them (Mundlak 1978)."""
+    numbers = nuisance.select_dtypes("number")
+    varying = [name for name in numbers if numbers[name].groupby(people).nunique().max() > 1]
+    return nuisance.assign(**{f"{name}, mean": numbers[name].groupby(people).transform("mean") for name in varying})
 
 
 def _model(effect: np.ndarray, nuisance: np.ndarray, people: np.ndarray) -> LinearModel | None:

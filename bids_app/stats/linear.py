@@ -55,6 +55,7 @@ class LinearModel:
         self.average = sparse.csr_array((1 / self.visits[self.person], (self.person, np.arange(len(people)))))
         within = self.matrix - (self.average @ self.matrix)[self.person]
         between = self.matrix.shape[1] - np.linalg.matrix_rank(within, tol=1e-8)
+        self.changes_within = bool(np.abs(within[:, 0]).max() > 1e-8)
         # Degrees of freedom count people, never scans.
         self.df = min(len(names) - between, len(people) - self.matrix.shape[1])
 
@@ -66,7 +67,10 @@ class LinearModel:
             share = 1 - (1 + self.visits * ratio) ** -0.5
             data = means if ratio > COPIES_RATIO else data - (share[:, None] * means)[self.person]
         fitted = OLS(data[:, -1], data[:, :-1], hasconst=True).fit()
-        return Estimate(fitted.params[0] * outcome.std(), fitted.bse[0] * outcome.std(), self.df)
+        se = fitted.bse[0]
+        if self.changes_within and len(data) == len(outcome):  # people change at their own rates
+            se = max(se, fitted.get_robustcov_results("cluster", groups=self.person).bse[0])
+        return Estimate(fitted.params[0] * outcome.std(), se * outcome.std(), self.df)
 
     def _variance_ratio(self, data: np.ndarray, means: np.ndarray) -> float:
         """Between-person over within-person variance, by REML. Statsmodels' MixedLM agrees, and takes seconds."""

@@ -6,6 +6,7 @@ import pandas as pd
 
 from bids_app.stats.contrasts import contrast_table
 from bids_app.study import reliability, sites
+from bids_app.study.cautions import contrast_cautions
 from bids_app.study.collect import Study
 from bids_app.study.design import Design, exclusion_reasons, require_separable
 
@@ -30,8 +31,8 @@ def analyse(study: Study, design: Design) -> Analysis:
         "exclusions": _count_exclusions(design, excluded),
     }
     if design.contrast:
-        tables["contrast"] = _contrast(study, design, excluded.isna())
-        warnings += _contrast_warnings(study, design, excluded, tables["contrast"])
+        tables["contrast"] = _contrast(study, design, excluded)
+        warnings += contrast_cautions(study, design, excluded, tables["contrast"])
     harmonised = None
     if design.site is not None:
         tables["sites"] = sites.site_summary(study, design.site)
@@ -48,28 +49,17 @@ def analyse(study: Study, design: Design) -> Analysis:
     return Analysis(study, design, excluded, harmonised, {k: v for k, v in tables.items() if v is not None}, warnings)
 
 
-def _contrast(study: Study, design: Design, used: pd.Series) -> pd.DataFrame:
-    require_separable(design, used)
-    arguments = study.values[used], design.effect[used], design.nuisance[used], design.people[used]
-    return contrast_table(*arguments, two_groups=design.groups is not None)
-
-
-def _contrast_warnings(study: Study, design: Design, excluded: pd.Series, table: pd.DataFrame) -> list[str]:
-    warnings = [
-        f"Left out of the contrast, with {reason}: {', '.join(scans.index)}."
-        for reason, scans in excluded.groupby(excluded)
-        if reason.startswith("no ")
-    ]
-    if design.site is None:
-        warnings.append("There is no site column, so the model ignores site. Name it with --site-column.")
-    no_icv = study.values.reindex(columns=[("ICV", "volume")]).iloc[:, 0].isna() & excluded.isna()
-    if no_icv.any() and (table["measure"] == "volume").any():
-        warnings.append(f"{no_icv.sum()} scans have no ICV, and are left out of the adjusted models of volume.")
-    if unfitted := table["estimate"].isna().sum():
-        warnings.append(
-            f"{unfitted} of {len(table)} rows have no adjusted estimate: too few scans, or values that do not vary."
-        )
-    return warnings
+def _contrast(study: Study, design: Design, excluded: pd.Series) -> pd.DataFrame:
+    """The runs of a session are one visit, with their mean."""
+    require_separable(design, excluded)
+    used = excluded.isna()
+    keys = [design.people, study.scans["session_id"].fillna("")]
+    visit = used.groupby(keys, sort=False).ngroup()[used]
+    effect, nuisance, people = (
+        table[used].groupby(visit).first() for table in (design.effect, design.nuisance, design.people)
+    )
+    values = study.values[used].groupby(visit).mean()
+    return contrast_table(values, effect, nuisance, people, two_groups=design.groups is not None)
 
 
 def _count_exclusions(design: Design, excluded: pd.Series) -> pd.DataFrame:

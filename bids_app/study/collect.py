@@ -18,6 +18,7 @@ from bids_app.io.tables import read_numbers
 from bids_app.settings import GroupSettings
 from bids_app.study.roster import expected_scans
 
+UNREADABLE = (OSError, ValueError, IndexError)
 SCAN_COLUMNS = ["participant_id", "session_id", "state", "reason", "rating", "version", "pipeline"]
 
 
@@ -27,7 +28,8 @@ class Study:
 
     scans: pd.DataFrame  # SCAN_COLUMNS
     cells: pd.DataFrame  # the users' columns, as text
-    categorical: set[str]
+    levels: dict[str, set[str]]  # of those columns, as participants.json lists them
+    ratings: dict[str, str]  # also of scans outside this run
     quality: pd.DataFrame
     values: pd.DataFrame
     freesurfer: pd.DataFrame  # its volumes and thickness, and our Dice and HD95 against it
@@ -61,7 +63,7 @@ def collect(settings: GroupSettings) -> Study:
             record |= {"state": status.state, "reason": status.error or "its run has not finished"}
         elif not status and status_path(settings.output_dir, scan.prefix).exists():
             record |= {"state": "failed", "reason": "its status record is damaged"}
-        elif cause := _read_measurements(settings.output_dir / scan.prefix, values, freesurfer):
+        elif cause := _read_measurements(settings.output_dir / scan.prefix, values, freesurfer, warnings):
             record |= {"state": "failed", "reason": cause}
         elif status:
             pipeline = {key: status.provenance[key] for key in ("version", "models", "normalisation")}
@@ -80,16 +82,15 @@ def collect(settings: GroupSettings) -> Study:
         settings.ratings or settings.output_dir / "group" / "ratings.tsv", required=bool(settings.ratings)
     )
     scans["rating"] = [ratings.get(name) for name in index]
-    if not (settings.subjects or settings.sessions):
-        warnings += [
-            f"The ratings name {name}, which is no scan of this study." for name in ratings if name not in expected
-        ]
+    known = {*expected, *(prefix.name for prefix in processed)}
+    warnings += [f"The ratings name {name}, which is no scan of this study." for name in ratings if name not in known]
     warnings += _check_pipelines(scans, pipelines, settings.allow_mixed_versions)
     described = [participants.describe(scan.subject, scan.session) or {} for scan in expected.values()]
     return Study(
         scans,
         pd.DataFrame(described, index, participants.columns, dtype=object),
-        participants.categorical,
+        participants.levels,
+        ratings,
         pd.DataFrame.from_dict(quality, orient="index", dtype=float).reindex(index),
         values.table(index),
         freesurfer.table(index),
@@ -117,25 +118,30 @@ class _Columns:
         return pd.DataFrame(data, index, pd.MultiIndex.from_tuples(list(self.places), names=["region", "measure"]))
 
 
-def _read_measurements(prefix: Path, values: _Columns, freesurfer: _Columns) -> str | None:
+def _read_measurements(prefix: Path, values: _Columns, freesurfer: _Columns, warnings: list[str]) -> str | None:
     """Add a scan's numbers, or return why they cannot be read."""
     path, agreement = Path(f"{prefix}_morph.tsv"), Path(f"{prefix}_desc-freesurfer_agreement.tsv")
     try:
         ours = {key: value for key, (value,) in read_numbers(path).items()}
-        if not ours:
-            return f"{path.name} has no rows"
-        if agreement.exists():
-            compared = read_numbers(path := agreement, ("value", "freesurfer"))
+    except UNREADABLE:
+        ours = {}
+    if not ours:
+        return f"{path.name} is missing, empty or damaged"
+    if agreement.exists():
+        try:
+            compared = read_numbers(agreement, ("value", "freesurfer"))
             freesurfer.add(prefix.name, {key: pair[key[1] not in ("dice", "hd95")] for key, pair in compared.items()})
-    except (OSError, ValueError, IndexError) as error:
-        return f"{path.name} cannot be read ({type(error).__name__})"
+        except UNREADABLE:
+            warnings.append(f"{agreement.name} is damaged, so that comparison is left out.")
     values.add(prefix.name, ours)
     return None
 
 
 def _check_pipelines(scans: pd.DataFrame, pipelines: dict[str, dict[str, Any]], allowed: bool) -> list[str]:
     if len(pipelines) <= 1:
-        return []
+        unknown = scans.index[(scans["state"] == "done") & scans["pipeline"].isna()]
+        message = f"These scans have no status record, so their version is unknown: {', '.join(unknown)}."
+        return [message] if pipelines and len(unknown) else []
     kinds = [
         f"{count} like {scans.index[scans['pipeline'] == identity][0]} "
         f"(version {pipelines[identity]['version']}, pipeline {identity})"

@@ -47,6 +47,13 @@ class Design:
         kept = self.covariates if self.variable is None else pd.concat([self.covariates, self.variable], axis=1)
         return kept.drop(columns=[self.site.name] if self.site is not None else [], errors="ignore")
 
+    def adjusted_for(self) -> list[str]:
+        """Each term, with how it was read."""
+        return [
+            f"{name} ({'numeric' if column.dtype == float else f'{column.nunique()} levels'})"
+            for name, column in self.nuisance.items()
+        ]
+
 
 def build_design(study: Study, settings: GroupSettings) -> Design:
     cells = pd.concat(
@@ -60,7 +67,15 @@ def build_design(study: Study, settings: GroupSettings) -> Design:
     def level(name: str, of: pd.Series) -> str:
         return choose(name, of.dropna().unique(), f"{of.name} level")
 
-    site = to_levels(column(settings.site_column or "site")) if settings.site_column or "site" in cells else None
+    def is_numeric(of: pd.Series) -> bool:
+        listed = set(to_levels(of).dropna()) <= study.levels.get(str(of.name), set())
+        return of.name != "pipeline" and not listed and looks_numeric(of)
+
+    site = (
+        to_levels(column(settings.site_column or "site"))
+        if settings.site_column or ("site" in cells and cells["site"].notna().any())
+        else None
+    )
     contrast, variable = settings.contrast, None
     if contrast and contrast.levels:
         variable = to_levels(column(contrast.column))
@@ -69,7 +84,7 @@ def build_design(study: Study, settings: GroupSettings) -> Design:
             raise UsageError("--contrast needs two different levels")
     elif contrast:
         variable = column(contrast.column)
-        if not looks_numeric(variable):
+        if not is_numeric(variable) or (site is not None and variable.name == site.name):
             raise UsageError(
                 f"--contrast {variable.name} needs two of its levels: {', '.join(sorted(variable.dropna().unique()))}"
             )
@@ -80,8 +95,7 @@ def build_design(study: Study, settings: GroupSettings) -> Design:
         if contrast and covariate.name == contrast.column:
             raise UsageError(f"{covariate.name} is the contrast, so it cannot also be a covariate")
         if site is None or covariate.name != site.name:
-            numeric = covariate.name not in {*study.categorical, "pipeline"} and looks_numeric(covariate)
-            covariates[covariate.name] = to_numbers(covariate) if numeric else to_levels(covariate)
+            covariates[covariate.name] = to_numbers(covariate) if is_numeric(covariate) else to_levels(covariate)
 
     reference = study.included
     if settings.harmonise_on:
@@ -102,13 +116,15 @@ def exclusion_reasons(study: Study, design: Design) -> pd.Series:
     return reasons.mask(unmeasured, study.scans["state"])
 
 
-def require_separable(design: Design, used: pd.Series) -> None:
+def require_separable(design: Design, excluded: pd.Series) -> None:
     """Stop when the effect cannot be told apart from site or a covariate."""
     assert design.contrast
+    used = excluded.isna()
     effect, nuisance = design.effect[used], design.nuisance[used]
     if effect.nunique() < 2:
         raise UsageError(
-            f"{design.contrast.column} does not vary among the {len(effect)} scans that have every variable"
+            f"{design.contrast.column} does not vary among the {len(effect)} scans that can be used. "
+            f"Left out: {excluded.value_counts().to_dict()}"
         )
     for names in (*([name] for name in nuisance.columns[::-1]), list(nuisance.columns)):
         if not is_estimable(effect.to_numpy(), design_matrix(nuisance[names])):

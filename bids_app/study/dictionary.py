@@ -29,6 +29,7 @@ COLUMNS = {
     "n_a": "People in level A",
     "n_b": "People in level B",
     "n_people": "Number of people",
+    "n_visits": "Number of visits; the runs of a session are averaged",
     "n_scans": "Number of scans",
     "mean_a": "Mean of level A",
     "mean_b": "Mean of level B",
@@ -69,7 +70,7 @@ def describe_columns(names: Iterable[str], analysis: Analysis) -> dict[str, dict
     names, study = list(names), analysis.study
     texts = COLUMNS | {name: f"Median of: {text}" for name, text in glossary.QUALITY.items()}
     texts |= {f"qc_{name}": text for name, text in glossary.QUALITY.items()}
-    adjusted = ", ".join([*analysis.design.nuisance, "ICV for volumes"])
+    adjusted = ", ".join([*analysis.design.adjusted_for(), "ICV for volumes"])
     texts["estimate"] += f" ({analysis.design.contrast}; adjusted for {adjusted})"
     if "rating" in names:  # a wide table, in which these names are the user's
         texts = {

@@ -33,13 +33,26 @@ def expected_scans(
     warnings = [f"{subject} has no row in participants.tsv." for subject in sorted(unlisted)]
     seen = {(scan.subject.casefold(), name.casefold()) for scan in scans for name in ("", scan.session or "")}
     with_sessions = {subject for subject, session in participants.rows if session}
+    undescribed = {
+        f"{scan.subject} {scan.session}"
+        for scan in scans
+        if scan.session and scan.subject.casefold() in with_sessions
+        if (scan.subject.casefold(), scan.session.casefold()) not in participants.rows
+    }
+    warnings += [f"{visit} has no row in its sessions table." for visit in sorted(undescribed)]
     for (subject, session), row in participants.rows.items():
         if (subject, session) not in seen and wanted(row.subject, row.session):
             names = [part.replace("/", "") for part in (row.subject, row.session) if part]
             warnings.append(f"{row.origin}: {' '.join(names)} matches no scan.")
             if session or subject not in with_sessions:
                 scans.append(Scan(root, Path(*names, "anat", f"{'_'.join(names)}_T1w")))
-    return {scan.prefix.name: scan for scan in sorted(scans, key=lambda scan: _natural(scan.prefix.name))}, warnings
+
+    def order(scan: Scan) -> tuple[object, ...]:
+        """Each person's scans by `acq_time`, which BIDS writes so that it sorts as text, and then by name."""
+        time = (participants.describe(scan.subject, scan.session) or {}).get("acq_time", "unknown")
+        return _natural(scan.subject), time, _natural(scan.prefix.name)
+
+    return {scan.prefix.name: scan for scan in sorted(scans, key=order)}, warnings
 
 
 def _natural(name: str) -> list[str]:

@@ -43,6 +43,8 @@ def site_variance(values: pd.DataFrame, site: pd.Series, design: Design) -> pd.S
 def harmonise(study: Study, site: pd.Series, design: Design) -> tuple[pd.DataFrame | None, list[str]]:
     """ComBat for each measure, fitted on the first scan of each reference person at a site; and any warnings."""
     known = study.included & site.notna() & design.biology.notna().all(axis=1)
+    lacking = ", ".join(known.index[study.included & ~known])
+    warnings = [f"Harmonised values are n/a for scans that lack a site or covariate: {lacking}."] if lacking else []
     fitted = known & design.reference
     fitted &= ~pd.concat([design.people, site], axis=1).where(fitted).duplicated()
     sizes = site[fitted].value_counts()
@@ -69,5 +71,13 @@ def harmonise(study: Study, site: pd.Series, design: Design) -> tuple[pd.DataFra
         if not block.empty:
             model = fit_combat(block.to_numpy()[fit_rows], sites[fit_rows], covariates[fit_rows])
             harmonised.loc[known, block.columns] = model.apply(block.to_numpy(), sites, covariates)
-    warning = f"Harmonised values are n/a for sites with under {MIN_SITE_PEOPLE} people to fit on: {', '.join(small)}."
-    return harmonised, [warning] if small else []
+    if small:
+        warnings.append(
+            f"Harmonised values are n/a at sites with under {MIN_SITE_PEOPLE} people to fit on: {', '.join(small)}."
+        )
+    if design.variable is None and design.reference.equals(study.included):
+        warnings.append(
+            f"ComBat kept the effects of {', '.join(design.biology) or 'no variable'}. Whatever else differs between "
+            "sites, such as diagnosis, was partly removed with them; name it in --contrast or --covariates."
+        )
+    return harmonised, warnings

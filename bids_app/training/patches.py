@@ -39,10 +39,11 @@ class PatchSource:
         self.to_template = scan.to_template @ scan.head.affine
         self.classes = torch.from_numpy(classes)
         self.image_and_depth = torch.from_numpy(np.stack([image, 24 - scan.distance]))
-        # Moving along the gradient of these shifts the pial surface and the ventricles' walls.
+        # Moving along the gradient of these shifts the pial surface, the white surface and the ventricles' walls.
         outside = ndimage.gaussian_filter((classes == labels.OUTSIDE).astype(np.float32), 0.8)
+        white = ndimage.gaussian_filter(np.isin(classes, labels.CEREBRAL_WHITE).astype(np.float32), 0.8)
         fluid = ndimage.gaussian_filter(np.isin(classes, FLUID_CLASSES).astype(np.float32), 3.0)
-        self.potentials = torch.from_numpy(np.stack([outside - 1, fluid]))
+        self.potentials = torch.from_numpy(np.stack([outside - 1, white, fluid]))
         centres = (np.argwhere(classes[::2, ::2, ::2] == index) * 2 for index in range(len(labels.STRUCTURES)))
         self.centres = {index: voxels for index, voxels in enumerate(centres) if index and len(voxels)}
 
@@ -70,10 +71,11 @@ class PatchSource:
             return origin + augment.warped_lattice(rng, PATCH, mirror.diag(), 0, knots=2)
         matrix = augment.random_matrix(rng, degrees=10, zoom=0.06, stretch=0.04) * mirror
         points = origin + augment.warped_lattice(rng, PATCH, matrix, rng.uniform(0, 1.5), knots=4)
-        if rng.random() < 0.5:
-            thinning, swelling = rng.uniform(-0.3, 1.0), rng.uniform(0, 14) * (rng.random() < 0.5)
-            outside, fluid = sample(self.potentials, points)
-            points = points + torch.stack(torch.gradient(thinning * outside + swelling * fluid), dim=-1) @ matrix.T
+        if rng.random() < 0.6:
+            outside, white, fluid = sample(self.potentials, points)
+            swelling = rng.uniform(0, 14) * (rng.random() < 0.5)
+            potential = rng.uniform(-0.5, 1.5) * outside + rng.uniform(-0.6, 0.7) * white + swelling * fluid
+            points = points + torch.stack(torch.gradient(potential), dim=-1) @ matrix.T
         return points
 
     def _with_lesions(self, rng: Rng, image: torch.Tensor, scored: torch.Tensor, target: torch.Tensor) -> torch.Tensor:

@@ -85,7 +85,10 @@ function rate(rating) {
 }
 
 function save() {
-  const lines = scans.filter((scan) => scan.rating).map((scan) => `"${scan.scan.replaceAll('"', '""')}"\t${scan.rating}\n`);
+  const ratings = JSON.parse(byId("filed").textContent); // with those of scans that this report leaves out
+  for (const scan of scans) ratings[scan.scan] = scan.rating;
+  const rated = Object.entries(ratings).filter(([, rating]) => rating);
+  const lines = rated.map(([name, rating]) => `"${name.replaceAll('"', '""')}"\t${rating}\n`);
   const file = new Blob(["scan\trating\n", ...lines.sort()], { type: "text/tab-separated-values" });
   element("a", { href: URL.createObjectURL(file), download: "ratings.tsv" }).click();
 }
