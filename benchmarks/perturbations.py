@@ -1,83 +1,157 @@
-"""Other scanners, rescans and known atrophy, simulated from a scan and its FreeSurfer labels.
+"""Other scanners, rescans, known atrophy and artefacts, simulated from a scan and its FreeSurfer labels.
 
 Nothing here shares code with the training augmentation.
 """
 
-from collections.abc import Callable
 from functools import cached_property
 from pathlib import Path
 
 import nibabel as nib
 import numpy as np
 from nibabel import affines
-from scipy import ndimage
+from scipy import fft, ndimage, signal
 from scipy.spatial.transform import Rotation
+
+Image = nib.Nifti1Image
+VENTRICLES, HIPPOCAMPI, WHITE = (4, 43), (17, 53), (2, 41)
+AROUND_HIPPOCAMPI = (5, 44, 31, 63, 24)  # temporal horns, choroid plexus and CSF
 
 
 class Subject:
     """A 1 mm scan on the grid of its labels. Each method returns a changed copy."""
 
     def __init__(self, scan: Path, labels: Path) -> None:
-        image = nib.load(scan)
+        image = nib.as_closest_canonical(nib.load(scan))
         self.affine, self.data = image.affine, image.get_fdata(dtype=np.float32)
-        self.ids = np.asarray(nib.load(labels).dataobj)
-        self.cortex, self.white = self.ids >= 1000, np.isin(self.ids, (2, 41))
-        self.white_level, self.grey_level = np.median(self.data[self.white]), np.median(self.data[self.cortex])
-        self.csf_level = np.percentile(self.data[np.isin(self.ids, (4, 43))], 30)
+        self.ids = np.asarray(nib.as_closest_canonical(nib.load(labels)).dataobj)
+        self.cortex, self.white = self.ids >= 1000, np.isin(self.ids, WHITE)
+        [self.box] = ndimage.find_objects(ndimage.maximum_filter(self.ids > 0, 9).view(np.uint8))
+        self.white_level, self.grey_level = (float(np.median(self.data[mask])) for mask in (self.white, self.cortex))
+        self.csf_level = float(np.percentile(self.data[np.isin(self.ids, VENTRICLES)], 30))
         self.rng = np.random.default_rng(0)
 
-    def image(self, data: np.ndarray, affine: np.ndarray | None = None) -> nib.Nifti1Image:
-        return nib.Nifti1Image(data.astype(np.float32), self.affine if affine is None else affine)
+    def image(self, data: np.ndarray) -> Image:
+        return Image(data.astype(np.float32), self.affine)
 
-    def contrast(self, grey_white_ratio: float) -> nib.Nifti1Image:
-        power = np.log(grey_white_ratio) / np.log(self.grey_level / self.white_level)
-        return self.image((self.data / self.white_level) ** power)
+    def with_levels(self, *, grey: float | None = None, csf: float | None = None) -> Image:
+        """Tissue at these shares of white matter's intensity; a voxel of two tissues stays their linear mixture."""
+        old = np.array([0, self.csf_level, self.grey_level, self.white_level]) / self.white_level
+        grey = grey or old[2]
+        new = [0, csf or old[1] * grey / old[2], grey, 1, 1 + 9 * (1 - grey) / (1 - old[2])]
+        return self.image(self.white_level * np.interp(self.data / self.white_level, [*old, 10], new))
 
-    def noisy(self, share_of_white: float, data: np.ndarray | None = None) -> nib.Nifti1Image:
+    def with_gamma(self, power: float) -> Image:
+        """A curve that no mixture of tissues gives, as after a vendor's filter."""
+        return self.image(self.white_level * (self.data / self.white_level) ** power)
+
+    def noisy(self, share_of_white: float, data: np.ndarray | None = None) -> Image:
         """Rician noise, wherever the scan has signal."""
         data = self.data if data is None else data
         real, imaginary = share_of_white * self.white_level * self.rng.standard_normal((2, *data.shape), np.float32)
         return self.image(np.hypot(data + real, imaginary) * (data > 0.5))
 
-    def blurred(self, sigma_mm: float) -> nib.Nifti1Image:
+    def blurred(self, sigma_mm: float) -> Image:
         return self.image(ndimage.gaussian_filter(self.data, sigma_mm))
 
-    def biased(self, strength: float) -> nib.Nifti1Image:
+    def biased(self, strength: float) -> Image:
         """Bright in the middle of the head and on one side, as at 3 T."""
-        x, y, z = ((np.arange(256) - centre) / 70 for centre in ndimage.center_of_mass(self.white))
-        return self.image(self.data * np.exp(strength * (0.5 * x[:, None, None] + np.exp(-(y[:, None] ** 2) - z**2))))
+        x, y, z = self._from_centre(70)
+        return self.image(self.data * np.exp(strength * (0.5 * x + np.exp(-(y**2) - z**2))))
 
-    def with_voxels(self, mm: float) -> nib.Nifti1Image:
-        zoomed = ndimage.zoom(self.data, 1 / mm, order=3).clip(min=0)
-        return self.image(zoomed, self.affine @ np.diag([*(255 / (np.array(zoomed.shape) - 1)), 1]))
+    def with_voxels(self, mm: float) -> Image:
+        """By cutting or padding k-space. Smaller voxels hold no more detail."""
+        data, support = self.data, self.data > 0
+        for axis, size in enumerate(self.data.shape):
+            count = round(size / mm)
+            data = signal.resample(data, count, axis=axis)
+            support = support.take(np.rint(np.arange(count) * size / count).astype(int), axis, mode="clip")
+        return Image(np.abs(data) * support, self.affine @ np.diag([*np.divide(self.data.shape, data.shape), 1]))
 
-    def rescanned(self) -> nib.Nifti1Image:
-        turn = Rotation.from_rotvec([4, -3, 2], degrees=True).as_matrix()
-        move = affines.from_matvec(turn, 128 - turn @ np.full(3, 128.0) + [1.3, -0.6, 2.4])
-        return self.noisy(0.01, ndimage.affine_transform(self.data, move, order=3).clip(min=0))
+    def rescanned(self) -> Image:
+        """Turned by 5 degrees and moved by 3 mm, with new noise."""
+        turn, centre = Rotation.from_rotvec([4, -3, 2], degrees=True).as_matrix(), np.array(self.data.shape) / 2
+        move = affines.from_matvec(turn, centre - turn @ centre + [1.3, -0.6, 2.4])
+        support = ndimage.affine_transform(self.data > 0, move, order=0)
+        return self.noisy(0.01, ndimage.affine_transform(self.data, move, order=3).clip(min=0) * support)
+
+    def thinned(self, mm: float) -> Image:
+        """The whole pial surface moves inwards, so sulci widen by twice as much and closed ones open."""
+        greyness = ((self.data[self.box] - self.csf_level) / (self.grey_level - self.csf_level)).clip(0, 1)
+        lost, owed = np.zeros_like(greyness), mm * self._pial_area
+        for _ in range(3):  # each piece of surface takes its volume from the grey matter beside it
+            left = greyness - lost
+            taken = left * ndimage.gaussian_filter(owed / (ndimage.gaussian_filter(left, 0.5) + 1e-3), 0.5)
+            lost, owed = lost + np.minimum(taken, left), (taken - left).clip(min=0)
+        data = self.data.copy()
+        data[self.box] -= lost * (self.grey_level - self.csf_level)
+        return self.image(data)
 
     @cached_property
-    def _depth(self) -> np.ndarray:
-        """Millimetres below the pial surface, near it, read from the blurred edge of the labels."""
-        from scipy.special import ndtri
+    def _pial_area(self) -> np.ndarray:
+        """mm² in each voxel. It counts the faces where cortex meets CSF, or meets cortex of the opposite bank."""
+        cortex, fluid = self.cortex[self.box], np.isin(self.ids[self.box], (0, 24))
+        nearest = ndimage.distance_transform_edt(~self.white[self.box], return_distances=False, return_indices=True)
+        outward = _unit(np.indices(cortex.shape) - nearest)
+        normal = _unit(np.stack(np.gradient(ndimage.gaussian_filter(fluid.astype(np.float32), 0.8))))
+        area = np.zeros(cortex.shape, np.float32)
+        for axis in range(3):
+            for step in (1, -1):
+                facing = (outward * np.roll(outward, -step, axis + 1)).sum(0) < -0.3
+                touching = facing & np.roll(cortex, -step, axis) & (step * outward[axis] > 0)
+                face = cortex * (np.roll(fluid, -step, axis) * np.abs(normal[axis]) + touching * np.abs(outward[axis]))
+                area += (face + np.roll(face, step, axis)) / 2
+        return area
 
-        return 0.7 * ndtri(ndimage.gaussian_filter((self.ids > 0).astype(np.float32), 0.7).clip(1e-4, 1 - 1e-4))
+    def with_larger_ventricles(self, mm: float) -> tuple[Image, float]:
+        """Their walls push the tissue outwards. Also gives their true new volume, as a ratio."""
+        inside = np.isin(self.ids[self.box], VENTRICLES)
+        distance = ndimage.gaussian_filter(ndimage.distance_transform_edt(~inside).astype(np.float32), 2)
+        source = np.indices(inside.shape) - mm * np.stack(np.gradient(distance)) * (1 - distance / 20).clip(0, 1)
+        data = self.data.copy()
+        data[self.box] = ndimage.map_coordinates(self.data[self.box], source, order=3, mode="nearest").clip(min=0)
+        grown = ndimage.map_coordinates(inside.astype(np.float32), source, order=1).sum() / inside.sum()
+        return self.image(data * (self.data > 0)), float(grown)
 
-    def cortex_lost(self, mm: float) -> np.ndarray:
-        """The share of each voxel that turns to CSF when the open pial surface moves inwards."""
-        outer_cortex = ndimage.binary_dilation(self.cortex) & (self.cortex | (self.ids == 0))
-        return (np.clip(self._depth + 0.5, 0, 1) - np.clip(self._depth - mm + 0.5, 0, 1)) * outer_cortex
+    def with_smaller_hippocampi(self, share: float) -> Image:
+        """The temporal horns take over this share of them."""
+        inside = np.isin(self.ids[self.box], HIPPOCAMPI)
+        distance = ndimage.distance_transform_edt(~np.isin(self.ids[self.box], AROUND_HIPPOCAMPI))
+        distance = ndimage.gaussian_filter(distance, 1)
+        return self._painted(inside & (distance < np.quantile(distance[inside], share)), self.csf_level)
 
-    def thinned(self, mm: float) -> nib.Nifti1Image:
-        return self.image(self.data - self.cortex_lost(mm) * np.clip(self.data - self.csf_level, 0, None) / 0.75)
+    def with_lesions(self, ml: float) -> Image:
+        """Patches as dark as cortex in the deep white matter, mostly near the ventricles."""
+        deep = ndimage.distance_transform_edt(~self.cortex[self.box]) * self.white[self.box] > 3
+        field = ndimage.gaussian_filter(self.rng.standard_normal(deep.shape), 3)
+        field = field / field.std() - ndimage.distance_transform_edt(~np.isin(self.ids[self.box], VENTRICLES)) / 6
+        return self._painted(deep & (field > np.sort(field[deep])[-round(1000 * ml)]), self.grey_level)
+
+    def with_motion(self, mm: float) -> Image:
+        """The head jumps to a new place, with this SD, 30 times while the lines of k-space are read."""
+        x, y, z = np.meshgrid(*(fft.fftfreq(size).astype(np.float32) for size in self.data.shape), indexing="ij", sparse=True)
+        places = self.rng.normal(0, mm, (30, 3)).astype(np.float32)
+        shift = places[((y + 0.5) * 29.9).astype(int)] - places[14]
+        phase = -2j * np.pi * (x * shift[..., 0] + y * shift[..., 1] + z * shift[..., 2])
+        return self.image(np.abs(fft.ifftn(fft.fftn(self.data) * np.exp(phase))) * (self.data > 0))
+
+    def with_ghost(self, strength: float) -> Image:
+        """A displaced copy, as when parallel imaging fails."""
+        return self.image((self.data + strength * np.roll(self.data, 45, axis=1)) * (self.data > 0))
+
+    def with_dropout(self) -> Image:
+        """Little signal over one frontal lobe, as near metal."""
+        x, y, z = self._from_centre(35)
+        return self.image(self.data * (1 - 0.75 * np.exp(-(((x - 0.8) ** 2 + (y - 1.2) ** 2 + (z - 0.4) ** 2) ** 3))))
+
+    def _from_centre(self, unit_mm: float) -> tuple[np.ndarray, ...]:
+        axes = zip(self.data.shape, ndimage.center_of_mass(self.white), strict=True)
+        return np.ix_(*((np.arange(size, dtype=np.float32) - centre) / unit_mm for size, centre in axes))
+
+    def _painted(self, where: np.ndarray, level: float) -> Image:
+        data, share = self.data.copy(), ndimage.gaussian_filter(where.astype(np.float32), 0.5)
+        data[self.box] += share * (level + 0.02 * self.white_level * self.rng.standard_normal(share.shape) - data[self.box])
+        return self.image(data.clip(min=0))
 
 
-SCANNERS: dict[str, Callable[[Subject], nib.Nifti1Image]] = {
-    "ratio050": lambda subject: subject.contrast(0.5),
-    "ratio082": lambda subject: subject.contrast(0.82),
-    "noise": lambda subject: subject.noisy(0.04),
-    "blur": lambda subject: subject.blurred(0.5),
-    "bias": lambda subject: subject.biased(0.4),
-    "voxel12": lambda subject: subject.with_voxels(1.2),
-    "rescan": Subject.rescanned,
-}
+def _unit(vectors: np.ndarray) -> np.ndarray:
+    return (vectors / (np.linalg.norm(vectors, axis=0) + 1e-6)).astype(np.float32)

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import torch
+from torch.nn import functional
 from tqdm import tqdm
 
 from bids_app.anatomy import labels, preindicator, segmentation
@@ -20,7 +21,8 @@ from bids_app.training.brains import LabelledBrain, prepare
 from bids_app.training.patches import PatchSource
 from bids_app.training.samples import Sample, load_labels, site_weights
 
-PAINTED_SHARE = 0.2  # of the batches have one patch painted from a label map
+PAIRED_SHARE = 0.35
+PAINTED_SHARE = 0.2  # of the other batches have one patch painted from a label map
 DICE_SMOOTHING = 60.0  # voxels
 
 
@@ -50,11 +52,14 @@ class AnatomyLesson:
             self.painted.append(PatchSource(scan, self.target, form, painted=True))
 
     def loss(self, network: UNet, rng: Rng) -> torch.Tensor:
-        """Cross-entropy and Dice, on one patch from anywhere in the cortex and one around any structure."""
+        """Cross-entropy and Dice on two patches; when they show one place, also the error in their difference."""
+        paired = rng.random() < PAIRED_SHARE
         first, second = (self.real[index] for index in rng.choice(len(self.real), 2, p=self.weights))
-        if self.painted and rng.random() < PAINTED_SHARE:
-            second = self.painted[rng.integers(len(self.painted))]
-        patches = first.draw(rng, around_cortex=True), second.draw(rng, around_cortex=rng.random() < 0.2)
+        patches = first.draw(rng, around_cortex=not paired or rng.random() < 0.7, views=2 if paired else 1)
+        if not paired:
+            if self.painted and rng.random() < PAINTED_SHARE:
+                second = self.painted[rng.integers(len(self.painted))]
+            patches += second.draw(rng, around_cortex=False)
         features = features_of(network, torch.stack([patch.inputs for patch in patches]))
         scored = torch.stack([patch.scored for patch in patches]).flatten().nonzero()[:, 0].to(features.device)
         log_p = network.head(features.flatten(0, 3).index_select(0, scored)).log_softmax(dim=1)
@@ -62,7 +67,8 @@ class AnatomyLesson:
         p, sizes = log_p.exp(), target.sum(0)
         overlap = (2 * (p * target).sum(0) + DICE_SMOOTHING) / ((p * p + target * target).sum(0) + DICE_SMOOTHING)
         present = (sizes > 0).float()
-        return -(target * log_p).sum() / max(len(target), 1) + ((1 - overlap) * present).sum() / (present.sum() + 1)
+        loss = -(target * log_p).sum() / max(len(target), 1) + ((1 - overlap) * present).sum() / (present.sum() + 1)
+        return loss + _change_error(p, target) if paired else loss
 
     def validate(self, network: UNet) -> dict[str, float]:
         rows = [self._score(scan, network) for scan in self.validation]
@@ -74,3 +80,14 @@ class AnatomyLesson:
         brain = preindicator.normalise(scan.brain, scan.classes, measured, self.target, self.form)
         logits = segmentation.segment(brain, scan.mask, scan.to_template, network)
         return class_dice(segmentation.winning_classes(logits, scan.mask), scan.classes)
+
+
+def _change_error(p: torch.Tensor, target: torch.Tensor) -> torch.Tensor:
+    """How far the change in cortex and white matter between two views is from the true change, as a share of cortex.
+
+    The labels' own errors cancel here, so this teaches both to ignore the scanner and to follow atrophy in full.
+    """
+    first, second = (p - target).unflatten(0, (2, -1)).sum(1)
+    error = (first - second) / (target[:, labels.CORTEX].sum() / 2 + 1000)
+    errors = torch.stack([error[labels.CORTEX], error[labels.CEREBRAL_WHITE].sum()])
+    return functional.smooth_l1_loss(errors, torch.zeros_like(errors), reduction="sum", beta=0.02)

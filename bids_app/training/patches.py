@@ -11,13 +11,14 @@ from bids_app.anatomy import labels, preindicator, segmentation
 from bids_app.anatomy.preindicator import Intensities
 from bids_app.networks.inference import sample, transformed
 from bids_app.settings import Normalisation
-from bids_app.training import augment
+from bids_app.training import atrophy, augment
 from bids_app.training.augment import Rng
 from bids_app.training.brains import LabelledBrain
 
 PATCH = (48, 48, 48)
 UNTOUCHED_SHARE = 0.3  # keep the scan's own voxels, since interpolation blurs
 FIRST_PASS_SHARE = 0.25  # have any scanner's contrast, as the first pass sees it
+MAX_THINNING = 1.2  # times `pial_area`: about 0.6 mm
 FLUID_CLASSES = (labels.VENTRICLE, labels.CLASS["Inf-Lat-Vent"], labels.CLASS["choroid-plexus"])
 
 
@@ -38,21 +39,24 @@ class PatchSource:
         self.painted = painted
         self.to_template = scan.to_template @ scan.head.affine
         self.classes = torch.from_numpy(classes)
-        self.image_and_depth = torch.from_numpy(np.stack([image, 24 - scan.distance]))
-        # Moving along the gradient of these shifts the pial surface, the white surface and the ventricles' walls.
+        self.channels = torch.from_numpy(np.stack([image, 24 - scan.distance, atrophy.pial_area(classes)]))
+        # Moving along the gradient of these shifts the pial surface, the white surface, and the walls of the
+        # ventricles, which swell as the hippocampi shrink.
         outside = ndimage.gaussian_filter((classes == labels.OUTSIDE).astype(np.float32), 0.8)
         white = ndimage.gaussian_filter(np.isin(classes, labels.CEREBRAL_WHITE).astype(np.float32), 0.8)
-        fluid = ndimage.gaussian_filter(np.isin(classes, FLUID_CLASSES).astype(np.float32), 3.0)
+        fluid = np.isin(classes, FLUID_CLASSES) - np.float32(0.7) * (classes == labels.CLASS["Hippocampus"])
+        fluid = ndimage.gaussian_filter(fluid, 3.0)
         self.potentials = torch.from_numpy(np.stack([outside - 1, white, fluid]))
         centres = (np.argwhere(classes[::2, ::2, ::2] == index) * 2 for index in range(len(labels.STRUCTURES)))
         self.centres = {index: voxels for index, voxels in enumerate(centres) if index and len(voxels)}
 
-    def draw(self, rng: Rng, *, around_cortex: bool) -> Patch:
+    def draw(self, rng: Rng, *, around_cortex: bool, views: int = 1) -> list[Patch]:
+        """Views of one place, each on another scanner and some with thinner cortex."""
         voxels = self.centres[labels.CORTEX if around_cortex and not self.painted else rng.choice(list(self.centres))]
         centre = voxels[rng.integers(len(voxels))]
         inward = 0.1 * (np.array(self.classes.shape) - 2 * centre)  # so that less of the patch is empty
         points = self._points(rng, (centre + inward).round() + rng.integers(-7, 8, 3))
-        image, depth = sample(self.image_and_depth, points)
+        image, depth, pial_area = sample(self.channels, points)
         margin = rng.uniform(0.5, 5) + augment.smooth_noise(rng, PATCH, 4)[0]
         mask = 24 - depth < margin
         places = transformed(self.to_template, points)
@@ -61,7 +65,14 @@ class PatchSource:
         if rng.random() < 0.25:
             image = self._with_lesions(rng, image, scored, target)
         places = places @ augment.random_matrix(rng, 2, 0.02, 0.02) + torch.from_numpy(rng.normal(0, 1.5, 3)).float()
-        return Patch(segmentation.network_input(self._acquired(rng, image) * mask, places), scored, target)
+        patches = []
+        for _ in range(views):
+            seen, truth = image, target
+            if rng.random() < (0.45 if views > 1 else 0.15):
+                share = rng.uniform(0, MAX_THINNING) * pial_area
+                seen, truth = atrophy.thinned(image, target, scored, share, self.levels)
+            patches.append(Patch(segmentation.network_input(self._acquired(rng, seen) * mask, places), scored, truth))
+        return patches
 
     def _points(self, rng: Rng, centre: np.ndarray) -> torch.Tensor:
         """Where in the scan each voxel of the patch comes from."""
