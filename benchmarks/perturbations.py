@@ -128,7 +128,9 @@ class Subject:
 
     def with_motion(self, mm: float) -> Image:
         """The head jumps to a new place, with this SD, 30 times while the lines of k-space are read."""
-        x, y, z = np.meshgrid(*(fft.fftfreq(size).astype(np.float32) for size in self.data.shape), indexing="ij", sparse=True)
+        x, y, z = np.meshgrid(
+            *(fft.fftfreq(size).astype(np.float32) for size in self.data.shape), indexing="ij", sparse=True
+        )
         places = self.rng.normal(0, mm, (30, 3)).astype(np.float32)
         shift = places[((y + 0.5) * 29.9).astype(int)] - places[14]
         phase = -2j * np.pi * (x * shift[..., 0] + y * shift[..., 1] + z * shift[..., 2])
@@ -149,7 +151,9 @@ class Subject:
 
     def _painted(self, where: np.ndarray, level: float) -> Image:
         data, share = self.data.copy(), ndimage.gaussian_filter(where.astype(np.float32), 0.5)
-        data[self.box] += share * (level + 0.02 * self.white_level * self.rng.standard_normal(share.shape) - data[self.box])
+        data[self.box] += share * (
+            level + 0.02 * self.white_level * self.rng.standard_normal(share.shape) - data[self.box]
+        )
         return self.image(data.clip(min=0))
 
 

@@ -10,7 +10,15 @@ from collections.abc import Iterable
 from bids_app.errors import BidsAppError
 from bids_app.parser import parse
 from bids_app.runner.allocation import allocated_cpus, allocated_memory_gb
-from bids_app.settings import Contrast, GroupSettings, LabelledDataset, ParticipantSettings, Resources, TrainingSettings
+from bids_app.settings import (
+    Contrast,
+    ExperimentSettings,
+    GroupSettings,
+    LabelledDataset,
+    ParticipantSettings,
+    Resources,
+    TrainingSettings,
+)
 
 log = logging.getLogger("bids_app")
 
@@ -60,6 +68,10 @@ def _run(options: Namespace) -> int:
         from bids_app.runner.group import run_group
 
         return run_group(_group_settings(options))
+    if options.level == "experiment":
+        from bids_app.experiment.run import run_experiment
+
+        return run_experiment(ExperimentSettings(_training_settings(options), options.train_site, _contrast(options)))
     from bids_app.training.run import train
 
     log.info("Use the model with --model %s", train(_training_settings(options)).parent)
@@ -88,7 +100,7 @@ def _group_settings(options: Namespace) -> GroupSettings:
         options.output_dir,
         subjects=_labelled("sub-", options.participant_label),
         sessions=_labelled("ses-", options.session_label),
-        contrast=options.contrast and Contrast(options.contrast[0], tuple(options.contrast[1:])),
+        contrast=_contrast(options),
         covariates=tuple(options.covariates),
         site_column=options.site_column,
         harmonise_on=options.harmonise_on and tuple(options.harmonise_on),
@@ -103,7 +115,7 @@ def _training_settings(options: Namespace) -> TrainingSettings:
     datasets = [(options.bids_dir, options.labels), *(options.add_dataset or ())]
     parent = card_to_fine_tune(options.task, options.model or ()) if options.model or options.fine_tune else None
     return TrainingSettings(
-        options.task,
+        options.task or "anatomy",
         tuple(LabelledDataset(*folders) for folders in datasets),
         options.output_dir,
         subjects=_labelled("sub-", options.participant_label),
@@ -113,12 +125,18 @@ def _training_settings(options: Namespace) -> TrainingSettings:
         start_from=parent,
         credits=tuple(options.credit or ()),
         normalisation=options.normalisation,
+        recipe=options.recipe,
+        width=options.width or TrainingSettings.width,
         minutes=options.minutes or TrainingSettings.minutes,
         steps=options.steps,
         learning_rate=options.learning_rate or (0.003 if parent else TrainingSettings.learning_rate),
         seed=abs(options.seed or 0),
         device=options.device,
     )
+
+
+def _contrast(options: Namespace) -> Contrast | None:
+    return Contrast(options.contrast[0], tuple(options.contrast[1:])) if options.contrast else None
 
 
 def _labelled(prefix: str, labels: Iterable[str]) -> tuple[str, ...]:

@@ -7,7 +7,7 @@ from typing import Any, NoReturn, get_args
 
 from bids_app import __version__
 from bids_app.errors import UsageError
-from bids_app.settings import Normalisation, Task, TrainingSettings
+from bids_app.settings import Normalisation, Recipe, Task, TrainingSettings
 
 
 class _Parser(argparse.ArgumentParser):
@@ -19,7 +19,7 @@ def build_parser() -> argparse.ArgumentParser:
     """Each group of options is titled with the levels that take them."""
     parser = _Parser(
         prog="bids_app",
-        usage="%(prog)s BIDS_DIR OUT {participant,group,train} [options]\n       %(prog)s --demo DIR",
+        usage="%(prog)s BIDS_DIR OUT {participant,group,train,experiment} [options]\n       %(prog)s --demo DIR",
         description="FreeSurfer-style labels, volumes and cortical thickness from T1w scans, for multi-site studies.",
         epilog="Exit codes: 0 done, 1 a scan failed, 16 invalid BIDS, 18 nothing matched, 64 usage.",
         allow_abbrev=False,
@@ -27,7 +27,7 @@ def build_parser() -> argparse.ArgumentParser:
     add = parser.add_argument
     add("bids_dir", nargs="?", type=_path, metavar="BIDS_DIR", help="the dataset, which is only read")
     add("output_dir", nargs="?", type=_path, metavar="OUT", help="where results go")
-    add("level", nargs="?", choices=("participant", "group", "train"))
+    add("level", nargs="?", choices=("participant", "group", "train", "experiment"))
     add("--demo", type=_path, metavar="DIR", help="simulate a small study in DIR and process it")
     add("--version", action="version", version=f"bids_app {__version__}")
     add("--participant-label", "--participant_label", **_many("L"), help="only these subjects, with or without sub-")
@@ -50,31 +50,35 @@ def build_parser() -> argparse.ArgumentParser:
     add("--output-spaces", **_many("SPACE"), help="also resample to these TemplateFlow templates: NAME[:res-N]")
     add("--fs-subjects-dir", type=_path, metavar="DIR", help="compare with the recon-all results in DIR")
 
+    add = parser.add_argument_group("group and experiment").add_argument
+    add("--contrast", nargs="+", metavar=("COLUMN", "A B"), help="level A minus B, or the slope on a numeric column")
+
     add = parser.add_argument_group("group").add_argument
-    add(
-        "--contrast",
-        nargs="+",
-        metavar=("COLUMN", "A B"),
-        help="level A minus level B, or the slope on a numeric column",
-    )
     add("--covariates", **_many("COLUMN"), help="also adjust for these; site is always in the model")
     add("--site-column", metavar="COLUMN", help="default: site")
     add("--harmonise-on", nargs=2, metavar=("COLUMN", "LEVEL"), help="fit ComBat on these scans only, such as controls")
     add("--ratings", type=_path, metavar="TSV", help="default: OUT/group/ratings.tsv")
     add("--allow-mixed-versions", action="store_true", help="pool results of different versions or models")
 
+    add = parser.add_argument_group("train and experiment").add_argument
+    add("--labels", type=_path, metavar="DIR", help="a FreeSurfer subjects folder, or derivatives with labels or masks")
+    add("--minutes", type=_positive(float), help=f"training time of a network (default: {TrainingSettings.minutes})")
+    add("--steps", type=_positive(int), help="train for this many steps instead")
+    add("--width", type=_positive(int), metavar="N", help=f"of the paper's network (default: {TrainingSettings.width})")
+    add("--seed", type=int)
+
     add = parser.add_argument_group("train").add_argument
     add("--task", choices=get_args(Task))
-    add("--labels", type=_path, metavar="DIR", help="a FreeSurfer subjects folder, or derivatives with labels or masks")
+    add("--recipe", choices=get_args(Recipe), default="default", help="paper: the anatomy network of Park et al.")
     add("--add-dataset", nargs=2, action="append", type=_path, metavar=("BIDS_DIR", "LABELS"), help="may be repeated")
     add("--label-maps", type=_path, metavar="DIR", help="whole-head label maps to synthesise more images from")
     add("--validation-label", **_many("L"), help="subjects to validate on (default: every fifth)")
     add("--fine-tune", action="store_true", help="start from the shipped model")
-    add("--minutes", type=_positive(float), help=f"training time (default: {TrainingSettings.minutes})")
-    add("--steps", type=_positive(int), help="train for this many steps instead")
     add("--learning-rate", type=_positive(float), metavar="RATE", help="default: 0.01, or 0.003 when fine-tuning")
-    add("--seed", type=int)
     add("--credit", action="append", metavar="TEXT", help="a data source for the card (default: the datasets' names)")
+
+    add = parser.add_argument_group("experiment").add_argument
+    add("--train-site", metavar="SITE", help="train here, and test on the other sites of participants.tsv")
     return parser
 
 
@@ -92,6 +96,12 @@ def parse(arguments: list[str] | None) -> argparse.Namespace:
                 parser.error(f"{action.option_strings[0]} is for the {group.title} level")
     if options.level == "train" and not (options.task and options.labels):
         parser.error("train needs --task and --labels")
+    if options.level == "experiment" and not (options.train_site and options.labels):
+        parser.error("experiment needs --train-site and --labels")
+    if options.recipe == "paper" and (options.task != "anatomy" or options.label_maps or options.fine_tune):
+        parser.error("--recipe paper is for --task anatomy, and has no use for --label-maps or --fine-tune")
+    if options.width and options.level == "train" and options.recipe != "paper":
+        parser.error("--width is for --recipe paper")
     if options.contrast and len(options.contrast) not in (1, 3):
         parser.error("--contrast takes a column and two of its levels, or a numeric column alone")
     return options

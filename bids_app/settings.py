@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Literal
 
 Normalisation = Literal["landmarks", "wm", "wm-mean", "wm-sd", "brain", "none"]
+Recipe = Literal["default", "paper"]
 Task = Literal["anatomy", "parcels", "brainmask"]
 
 
@@ -44,12 +45,16 @@ class TrainingSettings:
     datasets: tuple[LabelledDataset, ...]
     output_dir: Path
     subjects: tuple[str, ...] = ()
+    site: str | None = None  # only its scans
     validation: tuple[str, ...] = ()
     validate: bool = True
     label_maps: Path | None = None
     start_from: Path | None = None  # a model card
     credits: tuple[str, ...] = ()
     normalisation: Normalisation | None = None  # by default the parent's, or landmarks
+    recipe: Recipe = "default"
+    width: int = 16  # of the paper's network
+    augmented: bool = True  # the paper's recipe only
     minutes: float = 60
     steps: int | None = None
     learning_rate: float = 0.01
@@ -66,6 +71,13 @@ class Contrast:
 
     def __str__(self) -> str:
         return f"{self.column}: {' minus '.join(self.levels)}" if self.levels else f"slope on {self.column}"
+
+
+@dataclass(frozen=True)
+class ExperimentSettings:
+    training: TrainingSettings  # for each network
+    train_site: str
+    contrast: Contrast | None = None
 
 
 @dataclass(frozen=True)

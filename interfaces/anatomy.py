@@ -91,10 +91,12 @@ class Normalise(Step):
         brain: Volume, mask: Volume, to_template: np.ndarray, model: ModelInput, normalisation: Normalisation
     ) -> tuple[Volume, Intensities]:
         loaded = model.load()
-        target = Intensities(**loaded.card["statistics"])
-        return segmentation.normalise_by_first_pass(
-            brain, mask.data, to_template, loaded.network, target, normalisation
-        )
+        network, target = loaded.network, Intensities(**loaded.card["statistics"])
+        classes = segmentation.first_pass(brain, mask.data, to_template, network)
+        measured = preindicator.measure(brain, classes)
+        preindicator.require_t1w_contrast(measured)
+        image = segmentation.normalise_for(network.architecture, brain, classes, measured, target, normalisation)
+        return image, measured
 
 
 class Segment(Step):
@@ -124,10 +126,7 @@ class MeasureThickness(Step):
 
     @staticmethod
     def compute(probabilities: np.ndarray, mask: Volume, parcels: Volume, ids: Volume) -> tuple[Volume, pd.DataFrame]:
-        white = segmentation.probability_map(probabilities, mask, labels.CEREBRAL_WHITE)
-        surface, thickness = measure_thickness(
-            white, segmentation.probability_map(probabilities, mask, [labels.CORTEX])
-        )
+        surface, thickness = measure_thickness(*segmentation.white_and_cortex(probabilities, mask))
         cortex = ids.like(labels.to_classes(ids.data) == labels.CORTEX)
         rows = morphometry.thickness_rows(surface, parcels.data, shortest_chords(cortex).data, ids.data)
         return thickness.like(thickness.data * cortex.data), rows

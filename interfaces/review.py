@@ -6,9 +6,9 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from bids_app.anatomy import labels, quality
+from bids_app.anatomy import quality
 from bids_app.anatomy.preindicator import Intensities
-from bids_app.anatomy.segmentation import probability_map
+from bids_app.anatomy.segmentation import white_and_cortex
 from bids_app.errors import naming
 from bids_app.interfaces.step import Step
 from bids_app.io.derivatives import Derivatives
@@ -67,13 +67,11 @@ class DrawFigures(Step):
         thickness: Volume,
         table: pd.DataFrame,
     ) -> Findings:
-        white = probability_map(probabilities, mask, labels.CEREBRAL_WHITE)
-        cortex = probability_map(probabilities, mask, [labels.CORTEX])
         drawn = {
             "mask": figures.mask_figure(scan, mask),
             "bias": figures.bias_figure(brain, field),
             "intensities": figures.intensity_figure(brain, normalised, ids),
-            "outlines": figures.outline_figure(brain, white, cortex),
+            "outlines": figures.outline_figure(brain, *white_and_cortex(probabilities, mask)),
             "parcels": figures.parcel_figure(brain, ids),
             "thumbnail": figures.thumbnail(brain, ids),
         }

@@ -6,9 +6,10 @@ import pytest
 import torch
 from helpers import command, morph, status
 
+from bids_app.networks.architecture import Architecture
 from bids_app.networks.bundle import load_model
 from bids_app.networks.cards import find_cards, read_card
-from bids_app.networks.unet import Architecture, UNet
+from bids_app.networks.unet import UNet
 from bids_app.settings import LabelledDataset, TrainingSettings
 from bids_app.training.loop import Schedule, fit
 from bids_app.training.selection import select_samples

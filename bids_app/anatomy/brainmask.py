@@ -8,8 +8,8 @@ from scipy import ndimage
 from bids_app.anatomy.conform import bright_level
 from bids_app.anatomy.masks import filled, largest_component
 from bids_app.errors import UnusableScanError
+from bids_app.networks.architecture import Network
 from bids_app.networks.inference import predict
-from bids_app.networks.unet import UNet
 from bids_app.volume import Volume, bounding_box
 
 SPACING_MM = 3.0
@@ -29,14 +29,14 @@ def network_input(image: np.ndarray) -> np.ndarray:
     return np.minimum(image / bright_level(image), 1.5)[None]
 
 
-def coarse_probabilities(scan: Volume, network: UNet) -> tuple[Volume, np.ndarray, np.ndarray]:
+def coarse_probabilities(scan: Volume, network: Network) -> tuple[Volume, np.ndarray, np.ndarray]:
     """The scan as the network sees it, and the probabilities of brain and of intracranial space."""
     coarse = scan.at_spacing(SPACING_MM)
     brain, intracranial = predict(network, network_input(coarse.data)).sigmoid().movedim(-1, 0).numpy()
     return coarse, brain, intracranial
 
 
-def strip_skull(scan: Volume, network: UNet) -> BrainMask:
+def strip_skull(scan: Volume, network: Network) -> BrainMask:
     """Find the brain in a conformed scan. A scan that is already stripped keeps all its voxels."""
     coarse, brain, intracranial = coarse_probabilities(scan, network)
     core = filled(largest_component(brain > 0.5))

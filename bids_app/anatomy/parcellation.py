@@ -9,8 +9,8 @@ import torch
 from nibabel import affines
 
 from bids_app.anatomy import labels
+from bids_app.networks.architecture import Network
 from bids_app.networks.inference import features_of, lattice, sample, transformed
-from bids_app.networks.unet import UNet
 from bids_app.volume import Grid, Volume
 
 HEMISPHERE = Grid((40, 80, 64), affines.from_matvec(2.5 * np.eye(3), (-77.5, -115, -71)))
@@ -34,7 +34,7 @@ def network_input(shapes: torch.Tensor) -> torch.Tensor:
 
 
 @torch.inference_mode()
-def parcellate(classes: Volume, to_template: np.ndarray, where: np.ndarray, network: UNet) -> np.ndarray:
+def parcellate(classes: Volume, to_template: np.ndarray, where: np.ndarray, network: Network) -> np.ndarray:
     """For each voxel of the mask `where`, the id of the parcel that it would lie in, which also tells its side."""
     shapes, affine = tissue_shapes(classes)
     to_halves = [np.linalg.inv(HEMISPHERE.affine) @ mirror @ to_template for mirror in MIRRORS]

@@ -4,7 +4,7 @@ The paper matches the mean and SD of white matter. The SD mostly measures noise,
 levels the white matter across the brain and then matches the CSF, cortex and white-matter medians.
 """
 
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 
 import numpy as np
 
@@ -30,6 +30,10 @@ class Intensities:
     wm_sd: float
     brain_mean: float
     brain_sd: float
+
+    def over(self, unit: float) -> "Intensities":
+        """Those of the scan divided by `unit`."""
+        return Intensities(self.csf, self.cortex, *(value / unit for value in astuple(self)[2:]))
 
 
 def rescale(scan: Volume, mask: Volume) -> tuple[Volume, float]:

@@ -5,8 +5,8 @@ import torch
 
 from bids_app.anatomy import labels, preindicator
 from bids_app.anatomy.preindicator import Intensities
+from bids_app.networks.architecture import Architecture, Network
 from bids_app.networks.inference import lattice, predict, transformed
-from bids_app.networks.unet import UNet
 from bids_app.settings import Normalisation
 from bids_app.volume import Volume
 
@@ -14,13 +14,17 @@ MARGIN = 4  # empty voxels around the brain, as in training
 NEGLIGIBLE = 0.01
 
 
+def scaled_intensity(image: torch.Tensor) -> torch.Tensor:
+    return 3 * (image.clamp(max=1.6) - 0.65)
+
+
 def network_input(image: torch.Tensor, template_mm: torch.Tensor) -> torch.Tensor:
     """Intensity, and each voxel's place in the template with left and right as one: (4, x, y, z)."""
     x, y, z = template_mm.unbind(-1)
-    return torch.stack([3 * (image.clamp(max=1.6) - 0.65), (x.abs() - 25) / 30, (y + 18) / 50, (z - 5) / 40])
+    return torch.stack([scaled_intensity(image), (x.abs() - 25) / 30, (y + 18) / 50, (z - 5) / 40])
 
 
-def segment(brain: Volume, mask: np.ndarray, to_template: np.ndarray, network: UNet) -> torch.Tensor:
+def segment(brain: Volume, mask: np.ndarray, to_template: np.ndarray, network: Network) -> torch.Tensor:
     """Logits, (voxels in the mask, structures), for a normalised brain."""
     image = np.pad(brain.data, MARGIN)
     places = transformed(to_template @ brain.affine, lattice(image.shape) - MARGIN)
@@ -40,17 +44,39 @@ def probability_map(probabilities: np.ndarray, mask: Volume, classes: list[int])
     return mask.like(data)
 
 
+def white_and_cortex(probabilities: np.ndarray, mask: Volume) -> tuple[Volume, Volume]:
+    white, cortex = (probability_map(probabilities, mask, own) for own in (labels.CEREBRAL_WHITE, [labels.CORTEX]))
+    return white, cortex
+
+
 def winning_classes(scores: torch.Tensor | np.ndarray, mask: np.ndarray) -> np.ndarray:
     classes = np.full(mask.shape, labels.OUTSIDE, np.uint8)
     classes[mask] = np.asarray(scores).argmax(axis=1)
     return classes
 
 
-def normalise_by_first_pass(
-    brain: Volume, mask: np.ndarray, to_template: np.ndarray, network: UNet, target: Intensities, form: Normalisation
-) -> tuple[Volume, Intensities]:
-    """Find the tissue in a rescaled brain, measure it, and map the brain to the training statistics."""
-    classes = winning_classes(segment(brain, mask, to_template, network), mask)
-    measured = preindicator.measure(brain, classes)
-    preindicator.require_t1w_contrast(measured)
-    return preindicator.normalise(brain, classes, measured, target, form), measured
+def intensity_unit(brain: Volume, architecture: Architecture) -> float:
+    """What a network takes as 1 in a rescaled brain: the paper's takes the maximum."""
+    return float(brain.data.max()) if architecture.recipe == "paper" else 1.0
+
+
+def first_pass(brain: Volume, mask: np.ndarray, to_template: np.ndarray, network: Network) -> np.ndarray:
+    """The classes of a rescaled brain, before it is normalised."""
+    image = brain.like(brain.data / intensity_unit(brain, network.architecture))
+    return winning_classes(segment(image, mask, to_template, network), mask)
+
+
+def normalise_for(
+    architecture: Architecture,
+    brain: Volume,
+    classes: np.ndarray,
+    measured: Intensities,
+    target: Intensities,
+    form: Normalisation,
+) -> Volume:
+    """Map a rescaled brain to a network's training statistics."""
+    unit = intensity_unit(brain, architecture)
+    image = preindicator.normalise(brain.like(brain.data / unit), classes, measured.over(unit), target, form)
+    if architecture.recipe == "paper":
+        return image.like(np.minimum(image.data * (target.wm_mean if form == "landmarks" else 1), 1))
+    return image

@@ -10,21 +10,27 @@ import torch
 
 from bids_app.errors import UsageError
 from bids_app.io.atomic import atomic, write_json
+from bids_app.networks.architecture import Architecture, Network
 from bids_app.networks.cards import FORMAT_VERSION, read_card
 from bids_app.networks.inference import place
-from bids_app.networks.unet import Architecture, UNet
+from bids_app.networks.park import ParkUNet
+from bids_app.networks.unet import UNet
 
 
 @dataclass(frozen=True)
 class Model:
-    network: UNet
+    network: Network
     card: dict[str, Any]
+
+
+def build_network(architecture: Architecture) -> Network:
+    return {"default": UNet, "paper": ParkUNet}[architecture.recipe](architecture)
 
 
 def load_model(card_path: Path, device: torch.device | None = None) -> Model:
     card = read_card(card_path)
     try:
-        network = UNet(Architecture(**card["architecture"]))
+        network = build_network(Architecture(**card["architecture"]))
         network.load_state_dict(safetensors.torch.load_file(card_path.with_suffix(".safetensors")))
     except (KeyError, TypeError, RuntimeError, safetensors.SafetensorError) as error:
         raise UsageError(f"{card_path}: the weights do not fit the card's architecture ({error})") from None

@@ -5,7 +5,7 @@ import torch
 from torch.nn import functional
 
 from bids_app.errors import UsageError
-from bids_app.networks.unet import UNet
+from bids_app.networks.architecture import Network
 
 
 def choose_device(name: str) -> torch.device:
@@ -14,7 +14,7 @@ def choose_device(name: str) -> torch.device:
     return torch.device("cuda" if name != "cpu" and torch.cuda.is_available() else "cpu")
 
 
-def place(network: UNet, device: torch.device) -> UNet:
+def place(network: Network, device: torch.device) -> Network:
     return network.to(device=device, memory_format=torch.channels_last_3d)  # type: ignore[call-overload]
 
 
@@ -27,7 +27,7 @@ def describe_device(device: torch.device) -> str:
     return f"{device.type}, {'bfloat16' if uses_bfloat16(device) else 'float32'}"
 
 
-def features_of(network: UNet, images: torch.Tensor) -> torch.Tensor:
+def features_of(network: Network, images: torch.Tensor) -> torch.Tensor:
     """Float32 features, (batch, x, y, z, features), on the network's device."""
     device = network.head.weight.device
     with torch.autocast("cpu", torch.bfloat16, enabled=uses_bfloat16(device)):
@@ -35,9 +35,18 @@ def features_of(network: UNet, images: torch.Tensor) -> torch.Tensor:
 
 
 @torch.inference_mode()
-def predict(network: UNet, channels: np.ndarray, where: np.ndarray | None = None) -> torch.Tensor:
+def predict(network: Network, channels: np.ndarray, where: np.ndarray | None = None) -> torch.Tensor:
     """Logits for one (inputs, x, y, z) array: (x, y, z, outputs), or (voxels, outputs) for a mask `where`."""
-    features = features_of(network, torch.from_numpy(channels)[None])[0]
+    images, coarsening = (
+        torch.from_numpy(channels)[None, : network.architecture.inputs],
+        network.architecture.coarsening,
+    )
+    if coarsening == 1:
+        features = features_of(network, images)[0]
+    else:
+        coarse = features_of(network, functional.avg_pool3d(images, coarsening, ceil_mode=True)).movedim(-1, 1)
+        x, y, z = channels.shape[1:]
+        features = functional.interpolate(coarse, None, coarsening, "trilinear")[0, :, :x, :y, :z].movedim(0, -1)
     return network.head(features if where is None else features[torch.from_numpy(where)]).cpu()
 
 

@@ -1,20 +1,18 @@
 """A residual 3D U-Net without normalisation layers, so that a patch and a whole brain are treated alike."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
 from itertools import pairwise
 
 import torch
 from torch import nn
 from torch.nn import functional
 
+from bids_app.networks.architecture import Architecture, Network
 
-@dataclass(frozen=True)
-class Architecture:
-    inputs: int
-    outputs: int
-    widths: Sequence[int]
-    depths: Sequence[int]  # encoder convolutions at each resolution
+
+def padded(images: torch.Tensor, halvings: int) -> torch.Tensor:
+    """Channels-last, with sides that can be halved this often."""
+    x, y, z = (-size % 2**halvings for size in images.shape[2:])
+    return functional.pad(images, (0, z, 0, y, 0, x)).contiguous(memory_format=torch.channels_last_3d)
 
 
 class Residual(nn.Conv3d):
@@ -25,9 +23,7 @@ class Residual(nn.Conv3d):
         return super().forward(features).add_(features).relu_()
 
 
-class UNet(nn.Module):
-    """`forward` gives features; the linear `head` turns those of the voxels that matter into logits."""
-
+class UNet(Network):
     def __init__(self, architecture: Architecture) -> None:
         super().__init__()
         self.architecture = architecture
@@ -45,11 +41,8 @@ class UNet(nn.Module):
             nn.init.kaiming_normal_(layer.get_parameter("weight"))
 
     def forward(self, images: torch.Tensor) -> torch.Tensor:
-        """(batch, inputs, x, y, z) of any size to (batch, x, y, z, features)."""
         x, y, z = images.shape[2:]
-        multiple = 2 ** len(self.downs)
-        images = functional.pad(images, (0, -z % multiple, 0, -y % multiple, 0, -x % multiple))
-        features = self.encoders[0](self.stem(images.contiguous(memory_format=torch.channels_last_3d)).relu_())
+        features = self.encoders[0](self.stem(padded(images, len(self.downs))).relu_())
         skips = []
         for level, down in enumerate(self.downs):
             skips.append(features)

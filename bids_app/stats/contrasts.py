@@ -34,13 +34,13 @@ def contrast_table(
 
     With `two_groups`, the effect is 1 for A and 0 for B.
     """
-    unadjusted = _compare_groups(values, effect, people) if two_groups else _correlate(values, effect, people)
+    unadjusted = compare_groups(values, effect, people) if two_groups else _correlate(values, effect, people)
     table = pd.concat([unadjusted, _adjust(values, effect, nuisance, people)], axis=1).reset_index()
     tested = table.dropna(subset="p_adjusted").groupby("measure")["p_adjusted"]
     return table.assign(p_fdr=tested.transform(lambda p: multipletests(p, method="fdr_bh")[1]))
 
 
-def _compare_groups(values: pd.DataFrame, effect: pd.Series, people: pd.Series) -> pd.DataFrame:
+def compare_groups(values: pd.DataFrame, effect: pd.Series, people: pd.Series) -> pd.DataFrame:
     """Each person counts once, with the mean of their scans. Whoever changes group stays in their first."""
     first = effect == effect.groupby(people).transform("first")
     a, b = (values[first & (effect == level)].groupby(people).mean() for level in (1, 0))

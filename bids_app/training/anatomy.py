@@ -11,8 +11,8 @@ from tqdm import tqdm
 
 from bids_app.anatomy import labels, preindicator, segmentation
 from bids_app.anatomy.preindicator import Intensities
+from bids_app.networks.architecture import Architecture, Network
 from bids_app.networks.inference import features_of
-from bids_app.networks.unet import Architecture, UNet
 from bids_app.settings import Normalisation
 from bids_app.stats.overlap import class_dice
 from bids_app.training import synthesis
@@ -41,8 +41,7 @@ class AnatomyLesson:
         self.validation = [prepare(*sample.load()) for sample in validation]
         self.weights = site_weights(training)
         self.form = form
-        measured = [astuple(preindicator.measure(scan.brain, scan.classes)) for scan in real]
-        self.statistics = statistics or asdict(Intensities(*(self.weights @ np.array(measured)).tolist()))
+        self.statistics = statistics or asdict(mean_intensities(real, training, self.architecture))
         self.target = Intensities(**self.statistics)
         self.real = [PatchSource(scan, self.target, form, painted=False) for scan in real]
         self.painted = []
@@ -51,7 +50,7 @@ class AnatomyLesson:
             scan = prepare(synthesis.paint_t1w(ids, np.random.default_rng(seed)), ids)
             self.painted.append(PatchSource(scan, self.target, form, painted=True))
 
-    def loss(self, network: UNet, rng: Rng) -> torch.Tensor:
+    def loss(self, network: Network, rng: Rng) -> torch.Tensor:
         """Cross-entropy and Dice on two patches; when they show one place, also the error in their difference."""
         paired = rng.random() < PAIRED_SHARE
         first, second = (self.real[index] for index in rng.choice(len(self.real), 2, p=self.weights))
@@ -64,22 +63,41 @@ class AnatomyLesson:
         scored = torch.stack([patch.scored for patch in patches]).flatten().nonzero()[:, 0].to(features.device)
         log_p = network.head(features.flatten(0, 3).index_select(0, scored)).log_softmax(dim=1)
         target = torch.cat([patch.target for patch in patches]).to(features.device)
-        p, sizes = log_p.exp(), target.sum(0)
-        overlap = (2 * (p * target).sum(0) + DICE_SMOOTHING) / ((p * p + target * target).sum(0) + DICE_SMOOTHING)
-        present = (sizes > 0).float()
-        loss = -(target * log_p).sum() / max(len(target), 1) + ((1 - overlap) * present).sum() / (present.sum() + 1)
+        p, present = log_p.exp(), (target.sum(0) > 0).float()
+        dice_loss = ((1 - soft_dice(p, target)) * present).sum() / (present.sum() + 1)
+        loss = dice_loss - (target * log_p).sum() / max(len(target), 1)
         return loss + _change_error(p, target) if paired else loss
 
-    def validate(self, network: UNet) -> dict[str, float]:
-        rows = [self._score(scan, network) for scan in self.validation]
-        return {f"{name}_dice": float(np.mean([row[name] for row in rows])) for name in rows[0]}
+    def validate(self, network: Network) -> dict[str, float]:
+        return whole_brain_dice(self.validation, network, self.target, self.form)
 
-    def _score(self, scan: LabelledBrain, network: UNet) -> dict[str, float]:
-        """The labels stand in for the first pass, which an untrained network cannot make."""
+
+def mean_intensities(
+    scans: Sequence[LabelledBrain], samples: Sequence[Sample], architecture: Architecture
+) -> Intensities:
+    measured = [
+        preindicator.measure(scan.brain, scan.classes).over(segmentation.intensity_unit(scan.brain, architecture))
+        for scan in scans
+    ]
+    return Intensities(*(site_weights(samples) @ np.array([astuple(row) for row in measured])).tolist())
+
+
+def soft_dice(p: torch.Tensor, target: torch.Tensor) -> torch.Tensor:
+    """For each column of two (voxels, structures) arrays."""
+    return (2 * (p * target).sum(0) + DICE_SMOOTHING) / ((p * p + target * target).sum(0) + DICE_SMOOTHING)
+
+
+def whole_brain_dice(
+    scans: Sequence[LabelledBrain], network: Network, target: Intensities, form: Normalisation
+) -> dict[str, float]:
+    """The labels stand in for the first pass, which an untrained network cannot make."""
+    rows = []
+    for scan in scans:
         measured = preindicator.measure(scan.brain, scan.classes)
-        brain = preindicator.normalise(scan.brain, scan.classes, measured, self.target, self.form)
+        brain = segmentation.normalise_for(network.architecture, scan.brain, scan.classes, measured, target, form)
         logits = segmentation.segment(brain, scan.mask, scan.to_template, network)
-        return class_dice(segmentation.winning_classes(logits, scan.mask), scan.classes)
+        rows.append(class_dice(segmentation.winning_classes(logits, scan.mask), scan.classes))
+    return {f"{name}_dice": float(np.mean([row[name] for row in rows])) for name in rows[0]}
 
 
 def _change_error(p: torch.Tensor, target: torch.Tensor) -> torch.Tensor:

@@ -12,8 +12,8 @@ from tqdm import tqdm
 
 from bids_app.anatomy import brainmask, labels
 from bids_app.errors import UnusableScanError
+from bids_app.networks.architecture import Architecture, Network
 from bids_app.networks.inference import features_of, sample
-from bids_app.networks.unet import Architecture, UNet
 from bids_app.stats.overlap import dice
 from bids_app.training import augment, synthesis
 from bids_app.training.augment import Rng
@@ -38,20 +38,24 @@ class BrainMaskLesson:
     architecture = Architecture(inputs=1, outputs=2, widths=(8, 16, 32, 64), depths=(0, 1, 2, 3))
 
     def __init__(
-        self, training: Sequence[Sample], validation: Sequence[Sample], label_maps: Sequence[Path], parent: UNet | None
+        self,
+        training: Sequence[Sample],
+        validation: Sequence[Sample],
+        label_maps: Sequence[Path],
+        parent: Network | None,
     ) -> None:
         self.statistics: dict[str, float] = {}
         self.real = [head for scan in tqdm(training, "Preparing scans") for head in _real_heads(scan, parent)]
         self.synthetic = [head for path in tqdm(label_maps, "Preparing label maps") for head in _synthetic_heads(path)]
         self.validation = [scan.load() for scan in validation]
 
-    def loss(self, network: UNet, rng: Rng) -> torch.Tensor:
+    def loss(self, network: Network, rng: Rng) -> torch.Tensor:
         examples = [_example(rng, _pick(rng, heads)) for heads in (self.real, self.synthetic or self.real)]
         image, target, weight = map(torch.stack, zip(*examples, strict=True))
         logits = network.head(features_of(network, image)).movedim(-1, 1).cpu()
         return 5 * functional.binary_cross_entropy_with_logits(logits, target, weight)
 
-    def validate(self, network: UNet) -> dict[str, float]:
+    def validate(self, network: Network) -> dict[str, float]:
         rows = []
         for scan, ids in self.validation:
             tissue = _brain_tissue(ids)
@@ -79,7 +83,7 @@ def _head(image: torch.Tensor, *distances: Volume) -> Head:
     return Head(image, torch.from_numpy(np.stack([distance.data for distance in distances])), centre)
 
 
-def _real_heads(labelled: Sample, parent: UNet | None) -> list[Head]:
+def _real_heads(labelled: Sample, parent: Network | None) -> list[Head]:
     """The head as it is, and with its outer tissue darkened to CSF inside the same skull."""
     scan, ids = labelled.load()
     tissue = _brain_tissue(ids)

@@ -13,7 +13,7 @@ import torch
 from tqdm import tqdm
 
 from bids_app.io.atomic import atomic
-from bids_app.networks.unet import Architecture, UNet
+from bids_app.networks.architecture import Architecture, Network
 from bids_app.training.muon import Muon
 
 WARM_UP_STEPS = 40
@@ -28,10 +28,10 @@ class Lesson(Protocol):
     architecture: Architecture
     statistics: dict[str, float]
 
-    def loss(self, network: UNet, rng: np.random.Generator) -> torch.Tensor:
+    def loss(self, network: Network, rng: np.random.Generator) -> torch.Tensor:
         """The loss on a fresh random batch."""
 
-    def validate(self, network: UNet) -> dict[str, float]:
+    def validate(self, network: Network) -> dict[str, float]:
         """Accuracy on the held-out scans, as whole volumes."""
 
 
@@ -56,7 +56,7 @@ class Progress:
 
 
 def fit(
-    network: UNet, lesson: Lesson, schedule: Schedule, checkpoint: Path, publish: Callable[[Progress], None]
+    network: Network, lesson: Lesson, schedule: Schedule, checkpoint: Path, publish: Callable[[Progress], None]
 ) -> None:
     """Train in place, from the checkpoint if there is one. `publish` is called after each validation."""
     optimiser = Muon(network)
@@ -68,7 +68,7 @@ def fit(
             started = time.monotonic()
             progress.step += 1
             rate = schedule.learning_rate * min(progress.step / WARM_UP_STEPS, 1, (1 - done) / DECAY_FRACTION)
-            loss = lesson.loss(network, np.random.default_rng([schedule.seed, progress.step]))
+            loss = lesson.loss(network.train(), np.random.default_rng([schedule.seed, progress.step]))
             loss.backward()
             torch.nn.utils.clip_grad_norm_(network.parameters(), 2.0, error_if_nonfinite=True)
             optimiser.step(rate, progress.step)
@@ -76,7 +76,7 @@ def fit(
             progress.seconds += time.monotonic() - started
             validating = int(progress.fraction(schedule) * VALIDATIONS) > int(done * VALIDATIONS)
             if validating:
-                row = {"step": progress.step, "loss": float(np.mean(losses))} | lesson.validate(network)
+                row = {"step": progress.step, "loss": float(np.mean(losses))} | lesson.validate(network.eval())
                 progress.history.append(row)
                 publish(progress)
                 losses.clear()

@@ -10,8 +10,8 @@ from tqdm import tqdm
 from bids_app.anatomy import labels, parcellation
 from bids_app.anatomy.parcellation import HEMISPHERE, PARCELS
 from bids_app.errors import UsageError
+from bids_app.networks.architecture import Architecture, Network
 from bids_app.networks.inference import features_of, sample, transformed
-from bids_app.networks.unet import Architecture, UNet
 from bids_app.stats.overlap import mean_dice
 from bids_app.training import augment
 from bids_app.training.augment import Rng
@@ -34,7 +34,7 @@ class ParcelLesson:
         self.shapes = [_Shape(_prepared(scan)) for scan in tqdm(training, "Preparing scans")]
         self.validation = [_prepared(scan) for scan in validation]
 
-    def loss(self, network: UNet, rng: Rng) -> torch.Tensor:
+    def loss(self, network: Network, rng: Rng) -> torch.Tensor:
         examples = [self.shapes[rng.integers(len(self.shapes))].draw(rng, side) for side in (0, 1)]
         features = features_of(network, torch.stack([inputs for inputs, _, _ in examples]))
         features.register_hook(torch.Tensor.contiguous)  # keeps the backward pass channels-last, which is faster
@@ -51,7 +51,7 @@ class ParcelLesson:
         overlap = (2 * (log_p.exp() * target).sum(0) + 1) / ((log_p.exp() + target).sum(0) + 1)
         return -(log_p * target).sum(1).mean() + 1 - overlap.mean() + 3 * side_loss
 
-    def validate(self, network: UNet) -> dict[str, float]:
+    def validate(self, network: Network) -> dict[str, float]:
         """Given the labels' own cortex."""
         rows = []
         for scan in self.validation:

@@ -11,15 +11,15 @@ from bids_app import __version__
 from bids_app.errors import NothingMatchedError, UsageError
 from bids_app.io.atomic import write_json
 from bids_app.io.checksum import checksum
-from bids_app.networks.bundle import Model, load_model, save_model
+from bids_app.networks.bundle import Model, build_network, load_model, save_model
 from bids_app.networks.inference import choose_device, place
-from bids_app.networks.unet import UNet
-from bids_app.settings import Normalisation, Task, TrainingSettings
+from bids_app.settings import Normalisation, TrainingSettings
 from bids_app.training.anatomy import AnatomyLesson
 from bids_app.training.brainmask import BrainMaskLesson
 from bids_app.training.curves import draw_curves
 from bids_app.training.loop import Lesson, Progress, Schedule, fit
 from bids_app.training.parcels import ParcelLesson
+from bids_app.training.park import ParkLesson
 from bids_app.training.samples import Sample
 from bids_app.training.selection import select_samples
 
@@ -30,7 +30,10 @@ def train(settings: TrainingSettings) -> Path:
     training, validation = select_samples(settings)
     label_maps = _find_label_maps(settings.label_maps)
     parent = load_model(settings.start_from) if settings.start_from else None
-    form = settings.normalisation or (parent.card["recipe"] if parent else {}).get("normalisation", "landmarks")
+    if parent and parent.network.architecture.recipe != settings.recipe:
+        raise UsageError(f"{settings.start_from}: fine-tune it with --recipe {parent.network.architecture.recipe}")
+    usual_form = parent.card["recipe"].get("normalisation") if parent else None
+    form = settings.normalisation or usual_form or ("wm" if settings.recipe == "paper" else "landmarks")
     schedule = Schedule(settings.minutes, settings.steps, settings.learning_rate, settings.seed)
     card: dict[str, Any] = {
         "task": settings.task,
@@ -42,7 +45,9 @@ def train(settings: TrainingSettings) -> Path:
             "sha256": checksum([*(path for s in training + validation for path in (s.image, s.labels)), *label_maps]),
         },
         "credits": list(dict.fromkeys([*(parent.card["credits"] if parent else ()), *_credits(settings)])),
-        "recipe": asdict(schedule) | ({"normalisation": form} if settings.task == "anatomy" else {}),
+        "recipe": asdict(schedule)
+        | ({"normalisation": form} if settings.task == "anatomy" else {})
+        | ({"width": settings.width, "augmented": settings.augmented} if settings.recipe == "paper" else {}),
         "parent": {key: parent.card[key] for key in ("sha256", "data", "recipe", "steps", "parent")}
         if parent
         else None,
@@ -54,21 +59,21 @@ def train(settings: TrainingSettings) -> Path:
     _claim(checkpoint, card)
 
     torch.set_flush_denormal(True)  # tiny gradients would otherwise slow some CPUs many times over
-    lesson = _lesson(settings.task, training, validation, label_maps, form, parent)
+    lesson = _lesson(settings, training, validation, label_maps, form, parent)
     torch.manual_seed(settings.seed)
-    network = place(parent.network if parent else UNet(lesson.architecture), device)
+    network = place(parent.network if parent else build_network(lesson.architecture), device)
 
     def publish(progress: Progress) -> None:
+        latest = progress.history[-1]
+        kept = max(progress.history, key=lambda row: row["cortex_dice"]) if settings.recipe == "paper" else latest
         measured = {
             "statistics": lesson.statistics,
             "steps": progress.step,
             "finished": progress.fraction(schedule) == 1,
-            "validation_accuracy": {
-                key: value for key, value in progress.history[-1].items() if key not in ("step", "loss")
-            },
+            "validation_accuracy": {key: value for key, value in kept.items() if key not in ("step", "loss")},
             "history": progress.history,
         }
-        save_model(Model(network, card | measured), card_path)
+        save_model(Model(network if kept is latest else load_model(card_path).network, card | measured), card_path)
         draw_curves(progress.history, settings.output_dir / f"{settings.task}_curves.png")
 
     fit(network, lesson, schedule, checkpoint, publish)
@@ -76,18 +81,20 @@ def train(settings: TrainingSettings) -> Path:
 
 
 def _lesson(
-    task: Task,
+    settings: TrainingSettings,
     training: list[Sample],
     validation: list[Sample],
     label_maps: list[Path],
     form: Normalisation,
     parent: Model | None,
 ) -> Lesson:
-    if task == "brainmask":
+    if settings.task == "brainmask":
         return BrainMaskLesson(training, validation, label_maps, parent.network if parent else None)
-    if task == "parcels":
+    if settings.task == "parcels":
         return ParcelLesson(training, validation)
     statistics = parent.card["statistics"] if parent else None
+    if settings.recipe == "paper":
+        return ParkLesson(training, validation, statistics, width=settings.width, augmented=settings.augmented)
     return AnatomyLesson(training, validation, label_maps, form, statistics)
 
 

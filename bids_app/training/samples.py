@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
@@ -26,6 +26,11 @@ class Sample:
     image: Path
     labels: Path
     ours: bool = False  # the labels are this program's outputs, perhaps corrected
+    cells: dict[str, str] = field(default_factory=dict)  # its row of participants.tsv
+
+    @property
+    def test(self) -> bool:
+        return self.cells.get("split", "").lower() == "test"
 
     def load(self) -> tuple[Volume, Volume]:
         """The conformed scan, and its labels on the scan's 1 mm grid."""

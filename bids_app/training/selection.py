@@ -16,10 +16,12 @@ from bids_app.training.samples import Sample
 log = logging.getLogger(__name__)
 
 
+def labelled_samples(settings: TrainingSettings) -> list[Sample]:
+    return [sample for dataset in settings.datasets for sample in _labelled(dataset, settings.task, settings.validate)]
+
+
 def select_samples(settings: TrainingSettings) -> tuple[list[Sample], list[Sample]]:
-    samples = [
-        sample for dataset in settings.datasets for sample in _labelled(dataset, settings.task, settings.validate)
-    ]
+    samples = [scan for scan in labelled_samples(settings) if not scan.test and settings.site in (None, scan.site)]
     subjects = sorted({sample.subject for sample in samples})
     unknown = sorted({*settings.subjects, *settings.validation} - {*subjects})
     if unknown:
@@ -35,14 +37,12 @@ def select_samples(settings: TrainingSettings) -> tuple[list[Sample], list[Sampl
 def _labelled(dataset: LabelledDataset, task: Task, validate: bool) -> Iterator[Sample]:
     participants = read_participants(dataset.bids_dir)
     unlabelled = []
+    sites: dict[str, str] = {}  # each in its first spelling
     for scan in find_scans(dataset.bids_dir, validate=validate):
         row = participants.describe(scan.subject, scan.session) or {}
-        if row.get("split", "").lower() == "test":
-            continue
         if labels := _find_labels(dataset.labels, scan, task):
-            yield Sample(
-                scan.subject, row.get("site", dataset.bids_dir.name), scan.path, labels, is_our_dataset(dataset.labels)
-            )
+            site = sites.setdefault((name := row.get("site", dataset.bids_dir.name)).casefold(), name)
+            yield Sample(scan.subject, site, scan.path, labels, is_our_dataset(dataset.labels), row)
         else:
             unlabelled.append(scan.prefix.name)
     if unlabelled:
