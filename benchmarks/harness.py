@@ -12,6 +12,7 @@ from pathlib import Path
 import pandas as pd
 
 from bids_app.networks.cards import find_cards, read_card
+from bids_app.networks.inference import choose_device, describe_device
 
 HERE = Path(__file__).resolve().parent
 DATA = HERE.parents[1] / "shared" / "data"
@@ -24,16 +25,17 @@ class Cost:
     memory_gb: float  # of the command's own process
 
 
-def timed(*arguments: object) -> Cost:
+def timed(*arguments: object, may_refuse: bool = False) -> Cost:
     started = time.perf_counter()
     _, status, usage = os.wait4(subprocess.Popen(list(map(str, arguments))).pid, 0)
-    if status:
+    if os.waitstatus_to_exitcode(status) not in (0, may_refuse):
         sys.exit(f"failed: {arguments}")
     return Cost(round(time.perf_counter() - started, 2), round(usage.ru_maxrss / 2**20, 2))
 
 
-def bids_app(*arguments: object) -> Cost:
-    return timed(Path(sys.executable).with_name("bids_app"), *arguments)
+def bids_app(*arguments: object, may_refuse: bool = False) -> Cost:
+    """With `may_refuse`, a failed scan does not end the benchmark."""
+    return timed(Path(sys.executable).with_name("bids_app"), *arguments, may_refuse=may_refuse)
 
 
 def held_out_subjects() -> list[str]:
@@ -53,6 +55,7 @@ def record(name: str, results: object) -> None:
     context = {
         "cpus": len(os.sched_getaffinity(0)),
         "machine": platform.machine(),
+        "computed_on": describe_device(choose_device("auto")),
         "models": {task: read_card(card)["sha256"][:12] for task, card in find_cards().items()},
     }
     text = json.dumps(context | {"results": results}, indent=2)

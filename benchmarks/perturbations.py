@@ -102,15 +102,21 @@ class Subject:
                 area += (face + np.roll(face, step, axis)) / 2
         return area
 
-    def with_larger_ventricles(self, mm: float) -> tuple[Image, float]:
-        """Their walls push the tissue outwards. Also gives their true new volume, as a ratio."""
-        inside = np.isin(self.ids[self.box], VENTRICLES)
-        distance = ndimage.gaussian_filter(ndimage.distance_transform_edt(~inside).astype(np.float32), 2)
-        source = np.indices(inside.shape) - mm * np.stack(np.gradient(distance)) * (1 - distance / 20).clip(0, 1)
+    def with_larger_ventricles(self, mm: float) -> Image:
         data = self.data.copy()
-        data[self.box] = ndimage.map_coordinates(self.data[self.box], source, order=3, mode="nearest").clip(min=0)
-        grown = ndimage.map_coordinates(inside.astype(np.float32), source, order=1).sum() / inside.sum()
-        return self.image(data * (self.data > 0)), float(grown)
+        data[self.box] = ndimage.map_coordinates(data[self.box], self._pushed(mm), order=3, mode="nearest").clip(min=0)
+        return self.image(data * (self.data > 0))
+
+    def ventricle_growth(self, mm: float) -> float:
+        """Their true new volume over the old."""
+        inside = np.isin(self.ids[self.box], VENTRICLES).astype(np.float32)
+        return float(ndimage.map_coordinates(inside, self._pushed(mm), order=1).sum() / inside.sum())
+
+    def _pushed(self, mm: float) -> np.ndarray:
+        """Where each voxel comes from when the ventricles' walls push the tissue outwards."""
+        distance = ndimage.distance_transform_edt(~np.isin(self.ids[self.box], VENTRICLES)).astype(np.float32)
+        distance = ndimage.gaussian_filter(distance, 2)
+        return np.indices(distance.shape) - mm * np.stack(np.gradient(distance)) * (1 - distance / 20).clip(0, 1)
 
     def with_smaller_hippocampi(self, share: float) -> Image:
         """The temporal horns take over this share of them."""

@@ -22,6 +22,8 @@ from bids_app.settings import (
 
 log = logging.getLogger("bids_app")
 
+LEARNING_RATES = {"default": TrainingSettings.learning_rate, "paper": 0.03}
+
 
 def main(arguments: list[str] | None = None) -> int:
     if not log.handlers:
@@ -129,7 +131,7 @@ def _training_settings(options: Namespace) -> TrainingSettings:
         width=options.width or TrainingSettings.width,
         minutes=options.minutes or TrainingSettings.minutes,
         steps=options.steps,
-        learning_rate=options.learning_rate or (0.003 if parent else TrainingSettings.learning_rate),
+        learning_rate=options.learning_rate or (0.003 if parent else LEARNING_RATES[options.recipe]),
         seed=abs(options.seed or 0),
         device=options.device,
     )

@@ -74,7 +74,7 @@ def build_parser() -> argparse.ArgumentParser:
     add("--label-maps", type=_path, metavar="DIR", help="whole-head label maps to synthesise more images from")
     add("--validation-label", **_many("L"), help="subjects to validate on (default: every fifth)")
     add("--fine-tune", action="store_true", help="start from the shipped model")
-    add("--learning-rate", type=_positive(float), metavar="RATE", help="default: 0.01, or 0.003 when fine-tuning")
+    add("--learning-rate", type=_positive(float), metavar="RATE", help="default: 0.01; paper 0.03; fine-tuning 0.003")
     add("--credit", action="append", metavar="TEXT", help="a data source for the card (default: the datasets' names)")
 
     add = parser.add_argument_group("experiment").add_argument
@@ -93,7 +93,7 @@ def parse(arguments: list[str] | None) -> argparse.Namespace:
     for group in parser._action_groups[2:]:
         for action in group._group_actions:
             if getattr(options, action.dest) != action.default and options.level not in str(group.title).split():
-                parser.error(f"{action.option_strings[0]} is for the {group.title} level")
+                parser.error(f"{action.option_strings[0]} is for the {str(group.title).replace('and', 'or')} level")
     if options.level == "train" and not (options.task and options.labels):
         parser.error("train needs --task and --labels")
     if options.level == "experiment" and not (options.train_site and options.labels):

@@ -14,6 +14,8 @@ from bids_app.networks.inference import sample
 from bids_app.training import augment
 from bids_app.volume import Volume
 
+SHAPE = (170, 206, 174)
+SHRINK = 1.14  # the template is larger than a usual head
 # Millimetres outside the brain, and the intensity there: CSF, skull with marrow, scalp, air.
 LAYERS = ((0, 0.2), (3, 0.15), (4, 0.06), (6, 0.35), (8, 0.06), (10, 0.6), (12, 1.3), (14, 0.6), (16, 0))
 
@@ -34,9 +36,9 @@ def simulate_head(seed: int, scanner: Scanner, atrophy_mm: float = 0) -> Volume:
         tissue = tissue - atrophy_mm * (tissue - ndimage.minimum_filter(tissue, 3)) * (1 - whiteness)
     grey = scanner.grey_white_ratio
     head = tissue * (grey + (1 - grey) * whiteness) + (1 - tissue) * np.interp(distance, *np.transpose(LAYERS))
-    bent = augment.warped_lattice(rng, head.shape, augment.random_matrix(rng, 2, 0.015, 0.01) * 1.05, 1.5, knots=5)
+    bent = augment.warped_lattice(rng, SHAPE, augment.random_matrix(rng, 2, 0.015, 0.01) * SHRINK, 1.5, knots=5)
     image = sample(torch.from_numpy(head).float()[None], bent + (torch.tensor(head.shape) - 1) / 2)[0]
-    image = augment.biased(rng, image, 0.12) + scanner.noise * augment.white_noise(rng, head.shape)
+    image = augment.biased(rng, image, 0.12) + scanner.noise * augment.white_noise(rng, SHAPE)
     return template.like((scanner.gain * image.abs()).round().numpy().astype(np.int16))
 
 
@@ -52,7 +54,7 @@ def _anatomy() -> tuple[Volume, tuple[np.ndarray, np.ndarray], np.ndarray]:
     level = template.data / np.median(template.data[white > 0.95 * white.max()])
     sharp = level + 1.0 * (level - ndimage.gaussian_filter(level, 2))
     tissue = np.clip((sharp - 0.48) / 0.14, 0, 1)
-    whiteness = np.clip((level - 0.82) / 0.13, 0, 1)
+    whiteness = np.clip((level - 0.80) / 0.13, 0, 1)
     coarse = template.like(filled(level > 0)).at_spacing(2)
     distance = coarse.like(ndimage.gaussian_filter(ndimage.distance_transform_edt(coarse.data < 0.5, 2), 1.5))
     return template, (tissue, whiteness), distance.on(template.grid).data

@@ -13,8 +13,8 @@ from bids_app.anatomy import (
     labels,
     morphometry,
     preindicator,
-    quality,
     registration,
+    screening,
     segmentation,
 )
 from bids_app.anatomy.brainmask import strip_skull
@@ -80,7 +80,9 @@ class Register(Step):
     def compute(brain: Volume, mask: Volume) -> tuple[np.ndarray, float]:
         template = registration.load_template()
         to_template = registration.register(brain, template)
-        return to_template, quality.template_overlap(mask, to_template, template)
+        overlap = screening.template_overlap(mask, to_template, template)
+        screening.require_bright_white_matter(brain, to_template, template)
+        return to_template, overlap
 
 
 class Normalise(Step):

@@ -71,11 +71,11 @@ class WriteSpaces(Step):
             metadata = {"SpatialReference": space.name} if space.name != BUNDLED else {}
             metadata |= {"Resolution": f"TemplateFlow's resolution {space.resolution}"} if space.resolution else {}
             head = registration.resample(bias.remove_bias(scan, field), *target)
-            files += _write_t1w(derivatives, head, scale, f"{space.entities}_desc-preproc_T1w", **metadata)
+            files += _write_t1w(derivatives, head, scale, space.ending("desc-preproc_T1w"), **metadata)
             maps = {"desc-brain_mask": mask, "seg-aparcaseg_dseg": ids, "dseg": tissues.tissue_labels(ids, mask)}
             for ending, volume in maps.items():
                 moved = registration.resample(volume, *target, labels=True)
-                files += derivatives.write_image(moved, f"{space.entities}_{ending}", None, **metadata)
+                files += derivatives.write_image(moved, space.ending(ending), None, **metadata)
         for name, affine in transforms.items():
             for way, matrix in {f"from-T1w_to-{name}": affine, f"from-{name}_to-T1w": np.linalg.inv(affine)}.items():
                 files.append(derivatives.path(f"{way}_mode-image_xfm.mat"))

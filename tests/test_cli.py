@@ -25,10 +25,12 @@ def bids(tmp_path):
         (["participant", "--participant_label", "01", "02"], 18, "for sub-02"),
         (["participant", "--session-label", "1"], 18, "for ses-1"),
         (["participant", "--nprocs", "0"], 64, "--nprocs"),
-        (["participant", "--contrast", "age"], 64, "--contrast is for the group level"),
+        (["participant", "--contrast", "age"], 64, "--contrast is for the group or experiment level"),
         (["participant", "--model", "/no/such/bundle"], 64, "no model card"),
         (["participant", "--output-spaces", "a b"], 64, "expected a TemplateFlow name"),
         (["train"], 64, "--task and --labels"),
+        (["train", "--task", "brainmask", "--labels", "x", "--recipe", "paper"], 64, "is for --task anatomy"),
+        (["experiment", "--labels", "x"], 64, "--train-site"),
         (["group"], 16, "participants.tsv"),
     ],
 )

@@ -48,7 +48,7 @@ def run(head, tmp_path_factory):
     turned = nib.Nifti2Image(
         np.pad(head.data * np.float32(0.01), [(0, 0), (0, 0), (90, 0)])[..., None], OBLIQUE @ head.affine
     )
-    thick = ndimage.uniform_filter1d(head.data, 3, axis=2)[:, :, 50::3]
+    thick = ndimage.uniform_filter1d(head.data, 3, axis=2)[:, :, 46::3]
     images = {
         "007": nifti(head),
         "sub-turned/ses-1/anat/sub-turned_ses-1_acq-x_run-2_part-mag_T1w.nii": turned.as_reoriented(
@@ -58,7 +58,7 @@ def run(head, tmp_path_factory):
         "clinical": nib.Nifti1Image(thick, head.affine @ np.diag([1, 1, 3, 1])),
         "truncated": gzip.compress(nifti(head).to_bytes(), 1)[:100_000],
         "noise": nifti(head, np.random.default_rng(0).integers(0, 500, head.data.shape, np.int16)),
-        "slab": nifti(head, head.data[:, :, 75:135]),
+        "slab": nifti(head, head.data[:, :, 70:125]),
         "t2": nifti(head, as_t2(head.data)),
     }
     bids = make_dataset(root / "bids", images)
@@ -90,7 +90,8 @@ def test_another_form_of_a_scan_gives_the_same_numbers_on_its_own_grid(run):
     for key in [("Cortex", "thickness"), ("Cortex", "volume"), ("ICV", "volume"), ("Left-Thalamus", "volume")]:
         assert turned[key] == pytest.approx(clean[key], rel=0.01)
     ids = nib.load(run[0] / "sub-turned/ses-1/anat/sub-turned_ses-1_acq-x_run-2_part-mag_seg-aparcaseg_dseg.nii.gz")
-    assert nib.aff2axcodes(ids.affine) == ("P", "I", "L")
+    [source] = map(nib.load, run[0].parent.glob("bids/sub-turned/*/*/*mag_T1w.nii"))
+    assert np.allclose(ids.affine, source.affine, atol=1e-4)
     reference = nib.load(run[0] / "sub-007/anat/sub-007_seg-aparcaseg_dseg.nii.gz").get_fdata()
     same = nib.as_closest_canonical(ids).get_fdata()[:, :, 90:] == reference
     assert same[reference > 0].mean() > 0.97

@@ -1,4 +1,4 @@
-"""Checks that a scan is a T1w brain, and the QC measures and flags of its results."""
+"""The QC measures and flags of a scan's results."""
 
 import numpy as np
 import pandas as pd
@@ -7,12 +7,7 @@ from scipy import ndimage
 from bids_app.anatomy import labels
 from bids_app.anatomy.masks import eroded
 from bids_app.anatomy.preindicator import Intensities
-from bids_app.anatomy.registration import resample
-from bids_app.errors import UnusableScanError
 from bids_app.volume import Volume
-
-MIN_TEMPLATE_OVERLAP = 0.8
-MAX_STRETCH = 1.5
 
 # Measure: the usual range, and what a value outside it suggests. None of these withholds a number.
 USUAL = {
@@ -22,20 +17,6 @@ USUAL = {
     "asymmetry": (-0.1, 0.1, "The hemispheres differ in volume; look for a lesion or a failed segmentation"),
     "mean_thickness": (1.8, 3.2, "Unusual mean thickness; check the outlines"),
 }
-
-
-def template_overlap(mask: Volume, to_template: np.ndarray, template: Volume) -> float:
-    """Dice of the registered mask and the template's brain. Refuses what is not shaped like a whole brain."""
-    coarse = template.like(template.data > 0).at_spacing(3)
-    moved = resample(mask.at_spacing(3), to_template, coarse.grid).data
-    overlap = float(2 * np.minimum(moved, coarse.data).sum() / (moved.sum() + coarse.data.sum()))
-    scales = np.linalg.svd(to_template[:3, :3], compute_uv=False)
-    if overlap < MIN_TEMPLATE_OVERLAP or scales[0] / scales[2] > MAX_STRETCH:
-        raise UnusableScanError(
-            "the image does not match the shape of a whole brain. "
-            "It may cover only part of the brain, or the header's orientation or voxel size may be wrong"
-        )
-    return overlap
 
 
 def quality_measures(

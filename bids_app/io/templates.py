@@ -17,9 +17,12 @@ class Space:
     image: Path
     mask: Path | None  # None when the image has no skull
 
-    @property
-    def entities(self) -> str:
-        return f"space-{self.name}" + (f"_res-{self.resolution}" if self.resolution else "")
+    def ending(self, native: str) -> str:
+        """A native file name's ending in this space. BIDS puts `res` after `seg` and before `desc`."""
+        parts = native.split("_")
+        if self.resolution:
+            parts.insert(native.startswith("seg-"), f"res-{self.resolution}")
+        return "_".join([f"space-{self.name}", *parts])
 
 
 def bundled_template(kind: str = "t1") -> Path:

@@ -78,7 +78,7 @@ def thumbnail(brain: Volume, ids: Volume) -> Figure:
 
 def thickness_figure(brain: Volume, thickness: Volume) -> Figure:
     figure, axes = LARGE.over(brain.data)
-    _overlay(axes, LARGE.tile(thickness.data), "viridis", (1, 4), "mm", 1)
+    _overlay(axes, LARGE.tile(thickness.data), "viridis", (1, 5), "mm", 1)
     return figure
 
 
@@ -108,7 +108,7 @@ def _overlay(
 ) -> AxesImage:
     image = axes.imshow(np.ma.masked_equal(tiled, 0), colours, alpha=alpha, clim=limits, interpolation="nearest")
     scale = axes.inset_axes(
-        (0.86, 0.985 - 0.02 * tiled.shape[1] / tiled.shape[0] / 3, 0.12, 0.007 * tiled.shape[1] / tiled.shape[0])
+        (0.85, 0.985 - 0.02 * tiled.shape[1] / tiled.shape[0] / 3, 0.12, 0.007 * tiled.shape[1] / tiled.shape[0])
     )
     bar = axes.figure.colorbar(image, scale, orientation="horizontal")
     bar.set_ticks(limits, labels=[f"{limits[0]:g}", f"{limits[1]:g} {unit}"], color="white", fontsize="small")
