@@ -1,13 +1,13 @@
 """What the measures mean, for reports and data dictionaries."""
 
 QUALITY = {
+    "score": "Quality, higher is better: 100, less a point for each 0.01 mm of doubt in the white surface's place",
     "snr": "White matter's intensity over its voxel-to-voxel noise",
     "cnr": "The difference between white matter and cortex, over that noise",
     "grey_white_ratio": "Cortex's intensity over white matter's, before normalisation",
     "csf_white_ratio": "CSF's intensity over white matter's, before normalisation",
     "wm_mean": "Mean of white matter after bias correction, in the scan's own units (the preindicator)",
     "wm_sd": "SD of white matter after bias correction, in the scan's own units (the preindicator)",
-    "uncertainty": "Mean of 1 − p over the cortex, where p is the network's probability of cortex",
     "template_overlap": "Dice of the registered brain mask and the template's",
     "asymmetry": "Left minus right cerebral volume, over their mean",
     "mean_thickness": "Mean cortical thickness in mm",

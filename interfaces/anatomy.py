@@ -124,14 +124,16 @@ class Parcellate(Step):
 
 
 class MeasureThickness(Step):
-    gives = ("thickness", "thickness_rows")
+    gives = ("thickness", "thickness_rows", "white_area")
 
     @staticmethod
-    def compute(probabilities: np.ndarray, mask: Volume, parcels: Volume, ids: Volume) -> tuple[Volume, pd.DataFrame]:
+    def compute(
+        probabilities: np.ndarray, mask: Volume, parcels: Volume, ids: Volume
+    ) -> tuple[Volume, pd.DataFrame, float]:
         surface, thickness = measure_thickness(*segmentation.white_and_cortex(probabilities, mask))
         cortex = ids.like(labels.to_classes(ids.data) == labels.CORTEX)
         rows = morphometry.thickness_rows(surface, parcels.data, shortest_chords(cortex).data, ids.data)
-        return thickness.like(thickness.data * cortex.data), rows
+        return thickness.like(thickness.data * cortex.data), rows, float(surface.area.sum())
 
 
 class Tabulate(Step):

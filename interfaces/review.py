@@ -36,14 +36,18 @@ class AssessQuality(Step):
     def compute(
         brain: Volume,
         ids: Volume,
+        mask: Volume,
         probabilities: np.ndarray,
+        white_area: float,
         intensities: Intensities,
         table: pd.DataFrame,
         template_overlap: float,
         white_level: float,
         scale: float,
     ) -> Findings:
-        measures = quality.quality_measures(brain, ids, probabilities, intensities, table) | {
+        measures = {
+            "score": quality.quality_score(white_and_cortex(probabilities, mask)[0], white_area),
+            **quality.quality_measures(brain, ids, intensities, table),
             "template_overlap": template_overlap,
             "wm_mean": intensities.wm_mean * white_level * scale,
             "wm_sd": intensities.wm_sd * white_level * scale,

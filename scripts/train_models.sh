@@ -7,7 +7,7 @@ shift 2
 stages=()
 while (($#)) && [[ $1 != -- ]]; do stages+=("$1") && shift; done
 options=("${@:2}")
-((${#stages[@]})) || stages=(brainmask parcels anatomy-first anatomy)
+((${#stages[@]})) || stages=(brainmask-first brainmask parcels anatomy-first anatomy)
 
 scans=(
     --credit "OpenNeuro ds002422 (CC0), with FreeSurfer labels"
@@ -21,10 +21,12 @@ ixi=(
     --add-dataset "$data/heads" "$data/heads/derivatives/masks"
     --credit "IXI, brain-development.org/ixi-dataset (CC BY-SA 3.0), with masks model-labelled by DLMUSE"
 )
+mask=(--task brainmask --validation-label avanto07 ixi521 "${maps[@]}" "${ixi[@]}")
 
 for stage in "${stages[@]}"; do
     case $stage in
-    brainmask) own=(--task brainmask --steps 3600 --validation-label avanto07 ixi521 "${maps[@]}" "${ixi[@]}") ;;
+    brainmask-first) own=("${mask[@]}" --steps 3600) ;;
+    brainmask) own=("${mask[@]}" --steps 900 --model "$out/brainmask-first" --seed 1) ;;
     parcels) own=(--task parcels --steps 2000 --validation-label avanto05) ;;
     anatomy-first) own=(--task anatomy --steps 2400 --validation-label avanto05 bert "${maps[@]}") ;;
     anatomy) own=(--task anatomy --steps 4800 --validation-label avanto05 "${maps[@]}" --model "$out/anatomy-first" --learning-rate 0.007 --seed 1) ;;

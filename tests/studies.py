@@ -45,7 +45,7 @@ def simulate_study(root, people, *, sites=3, visits=1, keys=KEYS, seed=0):
         person = 1 + effect + rng.normal(0, 0.03, len(keys))
         for visit in range(1, visits + 1):
             values = typical * (person + rng.normal(0, 0.01, len(keys)))
-            quality = {"cnr": rng.normal(8, 1), "uncertainty": rng.normal(0.12, 0.01), "wm_mean": rng.normal(400, 20)}
+            quality = {"cnr": rng.normal(8, 1), "score": rng.normal(70, 1), "wm_mean": rng.normal(400, 20)}
             name = row.participant_id + (f"_ses-{visit}" if visits > 1 else "")
             write_scan(output, name, dict(zip(keys, values, strict=True)), quality=quality)
     return bids, output

@@ -12,7 +12,7 @@ def study(tmp_path_factory):
     table = bids / "participants.tsv"
     table.write_text(table.read_text().replace("site2", HOSTILE))
     write_scan(output, "sub-050", {}, state="failed", error=HOSTILE)
-    write_scan(output, "sub-060", {("Cortex", "thickness"): 1.0}, quality={"cnr": 8.0})
+    write_scan(output, "sub-060", {("Cortex", "thickness"): 1.0}, quality={"score": 50.0})
     result = command(bids, output, "group", *CONTRAST, "--covariates", "age")
     assert result.returncode == 0, result.stderr
     return bids, output

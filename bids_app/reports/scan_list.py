@@ -18,12 +18,11 @@ STATE_ORDER = ["failed", "killed", "started", "flagged", "done", "missing"]
 
 
 def oddness(study: Study) -> pd.Series:
-    """The largest robust z score among the signs of a bad scan."""
-    quality = study.quality.reindex(columns=["uncertainty", "cnr", "template_overlap", "asymmetry"])
-    signs = quality.assign(thickness=study.mean_thickness)
+    """The largest robust z score among the signs of a bad scan. Thin cortex is not one."""
+    signs = study.quality.reindex(columns=["score", "cnr", "template_overlap", "asymmetry"])
     spread = 1.4826 * (signs - signs.median()).abs().median()
     z = (signs - signs.median()) / spread.where(spread > 0)
-    worse = [z["uncertainty"], -z["cnr"], -z["template_overlap"], z["asymmetry"].abs(), z["thickness"].abs()]
+    worse = [-z["score"], -z["cnr"], -z["template_overlap"], z["asymmetry"].abs()]
     return pd.concat(worse, axis=1).max(axis=1)
 
 
@@ -33,7 +32,7 @@ def scan_list(analysis: Analysis, output_dir: Path) -> list[dict[str, Any]]:
         site=design.site,
         group=design.groups,
         oddness=oddness(study).round(1),
-        cnr=study.quality.get("cnr", np.nan),
+        score=study.quality.get("score", np.nan),
         thickness=study.mean_thickness,
         order=study.scans["state"].map(STATE_ORDER.index),
     )

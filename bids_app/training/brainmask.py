@@ -1,8 +1,10 @@
 """What the brain-mask network learns from: real heads, and heads synthesised from label maps."""
 
+import copy
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TypeVar
 
 import numpy as np
 import torch
@@ -23,6 +25,9 @@ from bids_app.volume import Volume, bounding_box
 PATCH = (56, 56, 56)
 CAVITY_MARGIN_MM = 2.5  # brain labels do not show the skull; in the label maps it lies about this far out
 ATROPHY_MM = (1.3, 2.4)
+PAIRED_SHARE = 0.5
+
+Item = TypeVar("Item")
 
 
 @dataclass(frozen=True)
@@ -45,15 +50,24 @@ class BrainMaskLesson:
         parent: Network | None,
     ) -> None:
         self.statistics: dict[str, float] = {}
-        self.real = [head for scan in tqdm(training, "Preparing scans") for head in _real_heads(scan, parent)]
-        self.synthetic = [head for path in tqdm(label_maps, "Preparing label maps") for head in _synthetic_heads(path)]
+        self.real = [_real_heads(scan, parent) for scan in tqdm(training, "Preparing scans")]
+        self.synthetic = [_synthetic_heads(path) for path in tqdm(label_maps, "Preparing label maps")]
         self.validation = [scan.load() for scan in validation]
 
     def loss(self, network: Network, rng: Rng) -> torch.Tensor:
-        examples = [_example(rng, _pick(rng, heads)) for heads in (self.real, self.synthetic or self.real)]
+        """Cross-entropy. When both examples are one head, with and without atrophy, also the change in its ICV."""
+        paired = rng.random() < PAIRED_SHARE
+        if paired:
+            whole, *shrunken = _pick(rng, self.synthetic if self.synthetic and rng.random() < 0.3 else self.real)
+            examples = [_example(copy.deepcopy(rng), head) for head in (whole, _pick(rng, shrunken))]
+        else:
+            people = (_pick(rng, heads) for heads in (self.real, self.synthetic or self.real))
+            examples = [_example(rng, whole if rng.random() < 0.5 else _pick(rng, rest)) for whole, *rest in people]
         image, target, weight = map(torch.stack, zip(*examples, strict=True))
         logits = network.head(features_of(network, image)).movedim(-1, 1).cpu()
-        return 5 * functional.binary_cross_entropy_with_logits(logits, target, weight)
+        loss = 5 * functional.binary_cross_entropy_with_logits(logits, target, weight)
+        before, after = (logits[:, 1].sigmoid() * weight[:, 1]).sum((1, 2, 3)) / (target[0, 1].sum() + 1)
+        return loss + 3 * functional.smooth_l1_loss(after, before, beta=0.01) if paired else loss
 
     def validate(self, network: Network) -> dict[str, float]:
         rows = []
@@ -68,10 +82,8 @@ class BrainMaskLesson:
         return dict(zip(("mask_dice", "tissue_kept"), np.mean(rows, axis=0).tolist(), strict=True))
 
 
-def _pick(rng: Rng, heads: list[Head]) -> Head:
-    """Half are as they came, and half have atrophy."""
-    variants = 1 + len(ATROPHY_MM)
-    return heads[variants * rng.integers(len(heads) // variants) + rng.integers(2) * rng.integers(1, variants)]
+def _pick(rng: Rng, items: Sequence[Item]) -> Item:
+    return items[rng.integers(len(items))]
 
 
 def _brain_tissue(ids: Volume) -> Volume:
@@ -79,7 +91,7 @@ def _brain_tissue(ids: Volume) -> Volume:
 
 
 def _head(image: torch.Tensor, *distances: Volume) -> Head:
-    centre = torch.tensor(ndimage.center_of_mass(distances[0].data < 0)).float()
+    centre = torch.tensor(ndimage.center_of_mass(distances[1].data < 0)).float()
     return Head(image, torch.from_numpy(np.stack([distance.data for distance in distances])), centre)
 
 

@@ -1,7 +1,7 @@
 "use strict";
 // The list of scans: only one page of rows is in the document, and cells are always set as text.
 const PAGE = 50;
-const COLUMNS = ["scan", "thumbnail", "state", "site", "group", "oddness", "cnr", "thickness", "rating", "reason"];
+const COLUMNS = ["scan", "thumbnail", "state", "site", "group", "oddness", "score", "thickness", "rating", "reason"];
 const RATING_KEYS = { 1: "pass", 2: "doubt", 3: "fail", 0: null };
 const byId = (id) => document.getElementById(id);
 const scans = JSON.parse(byId("data").textContent);

@@ -1,0 +1,72 @@
+"""The paper's experiment. Networks of one step show only that the parts fit; the tables have known answers."""
+
+import numpy as np
+import pandas as pd
+import pytest
+import torch
+from helpers import command, read_tsv
+from scipy import stats
+
+from bids_app.experiment import tables
+from bids_app.networks.architecture import Architecture
+from bids_app.networks.bundle import Model, build_network, load_model, save_model
+from bids_app.networks.cards import read_card
+from bids_app.networks.inference import predict
+from bids_app.settings import Contrast
+
+
+@pytest.fixture
+def scores():
+    rng = np.random.default_rng(0)
+    people = pd.DataFrame({"participant_id": list("abcdefgh"), "group": ["AD", "CN"] * 4})
+    people = people.assign(scan=people["participant_id"], freesurfer_thickness=rng.normal(2.5, 0.1, 8))
+    conditions = pd.MultiIndex.from_product([[tables.PLAIN, tables.AUGMENTED], ["wm", "none"]], names=tables.CONDITION)
+    table = people.merge(conditions.to_frame(index=False), "cross")
+    thickness = table["freesurfer_thickness"] + rng.normal(0, 0.05, 32)
+    return table.assign(
+        dice_cortex=rng.normal(0.8, 0.02, 32), thickness=thickness, wm_sd_ratio=rng.uniform(0.3, 1.4, 32)
+    )
+
+
+def test_the_tables_equal_scipys(scores):
+    rows = scores.set_index(tables.CONDITION).sort_index()
+    both, augmented, preindicator = rows.loc["paper", "wm"], rows.loc["paper", "none"], rows.loc[tables.PLAIN, "wm"]
+    tests = tables.paired_tests(scores).set_index([*tables.CONDITION, "against_network", "against_form"])
+    for against, other in {("paper", "none"): augmented, (tables.PLAIN, "wm"): preindicator}.items():
+        expected = stats.ttest_rel(both["dice_cortex"], other["dice_cortex"])
+        assert list(tests.loc[("paper", "wm", *against), ["t", "p"]]) == pytest.approx(list(expected))
+    summary = tables.summary(scores).set_index(tables.CONDITION).loc["paper", "wm"]
+    assert summary["dice_cortex"] == pytest.approx(both["dice_cortex"].mean())
+    assert summary["thickness_r"] == pytest.approx(stats.pearsonr(both["thickness"], both["freesurfer_thickness"])[0])
+    contrast = tables.contrast(scores, Contrast("group", ("AD", "CN"))).set_index(tables.CONDITION).loc["paper", "wm"]
+    assert contrast["t"] == pytest.approx(stats.ttest_ind(*(g for _, g in both.groupby("group")["thickness"]))[0])
+    lower = tables.dice_by_wm_sd(scores).set_index(["network", "wm_sd"]).loc["paper", "lower"]
+    change = both["dice_cortex"].to_numpy() - augmented["dice_cortex"].to_numpy()
+    assert lower["change"] == pytest.approx(change[both["wm_sd_ratio"] < 1].mean())
+
+
+def test_the_papers_network_survives_its_bundle_and_labels_at_1_mm(tmp_path):
+    torch.manual_seed(0)
+    network = build_network(Architecture(1, 3, (2, 4, 8, 16), (3, 3, 3, 3), "paper", 2))
+    image = np.random.default_rng(0).normal(3, 1, (4, 33, 30, 35)).astype(np.float32)
+    network(torch.from_numpy(image[None, :1]))  # moves batch norm's statistics
+    save_model(Model(network, {"task": "anatomy"}), tmp_path / "anatomy.json")
+    logits = predict(load_model(tmp_path / "anatomy.json").network, image)
+    assert logits.shape == (33, 30, 35, 3)
+    assert torch.allclose(logits, predict(network.eval(), image), atol=0.02)
+
+
+def test_the_experiment_trains_at_one_site_and_tests_at_the_other(demo, tmp_path):
+    options = "--labels", demo / "derivatives", "--steps", 1, "--width", 2, "--contrast", "group", "atrophy", "Control"
+    options += "--participant-label", "simulated1", "simulated2", "simulated5", "simulated7"
+    assert "north, south" in command(demo / "bids", tmp_path, "experiment", *options, "--train-site", "x").stderr
+    result = command(demo / "bids", tmp_path, "experiment", *options, "--train-site", "North")
+    assert result.returncode == 0, result.stderr
+    for name in (tables.PLAIN, tables.AUGMENTED, tables.DEFAULT):
+        data = read_card(tmp_path / "models" / name / "anatomy.json")["data"]
+        assert list(data["training"]) == list(data["validation"]) == ["north"]
+    scores = read_tsv(tmp_path / "scores.tsv")
+    assert (set(scores["site"]), len(scores)) == ({"south"}, 2 * (3 * 6 + 1))
+    reference = read_tsv(tmp_path / "contrast.tsv").set_index("network").loc["reference-labels"]
+    assert reference["mean_a"] < reference["mean_b"]
+    assert {path.stem for path in tmp_path.glob("*.png")} == {"dice", "dice_by_wm_sd", "thickness", "contrast"}
