@@ -74,9 +74,10 @@ def test_n4_recovers_a_known_field():
     assert white.std() / white.mean() < 0.03 < 0.1 < scan.data[classes == labels.WHITE].std()
 
 
-def test_a_stripped_scan_is_recognised_and_keeps_every_voxel(head, found):
+@pytest.mark.parametrize("offset", [0, -300], ids=["plain", "z-scored"])
+def test_a_stripped_scan_is_recognised_and_keeps_every_voxel(head, found, offset):
     tight = ndimage.binary_erosion(found.mask.on(head.grid, "nearest").data, iterations=2)
-    again = stripped(head.like(head.data * tight))
+    again = stripped(head.like((head.data + offset + 0.5) * tight))
     assert np.isnan(again.icv)
     assert 1.2e6 < found.icv < 2.1e6
     assert again.mask.on(head.grid, "nearest").data[tight & (head.data > 20)].all()

@@ -6,6 +6,7 @@ import pytest
 from helpers import DATA, command, morph, needs_data, read_tsv, status
 from nibabel.processing import resample_from_to
 
+from bids_app.anatomy import preindicator, registration, screening
 from bids_app.anatomy.brainmask import strip_skull
 from bids_app.anatomy.conform import conform
 from bids_app.io.images import load_volume
@@ -52,7 +53,12 @@ def test_the_comparison_reaches_the_group_level(output):
 
 
 @pytest.mark.parametrize("path", sorted(DATA.glob("heads/sub-[fms]*/**/*.nii.gz")), ids=lambda path: path.name)
-def test_awkward_heads_of_either_contrast_are_stripped(path):
-    found = strip_skull(conform(load_volume(path))[0], load_model(find_cards()["brainmask"]).network)
+def test_awkward_heads_are_stripped_and_flair_is_told_from_t1w(path):
+    scan, _ = conform(load_volume(path))
+    found = strip_skull(scan, load_model(find_cards()["brainmask"]).network)
     assert 1.0e6 < found.mask.data.sum() < 1.9e6
     assert found.icv == pytest.approx(found.mask.data.sum(), rel=0.12)
+    head, template = preindicator.rescale(scan, found.mask)[0], registration.load_template()
+    brain = head.like(head.data * found.mask.data)
+    ratio = screening.grey_over_white(brain, registration.register(brain, template), template)
+    assert (ratio < screening.MAX_GREY_OVER_WHITE) == ("T1w" in path.name)

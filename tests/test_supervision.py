@@ -1,11 +1,12 @@
 import os
+import shutil
 import signal
 import subprocess
 import time
 from pathlib import Path
 
 import pytest
-from helpers import BIN, make_dataset, morph, nifti, status
+from helpers import BIN, command, make_dataset, morph, nifti, status
 
 from bids_app.runner.supervisor import share_out
 from bids_app.settings import Resources
@@ -20,7 +21,8 @@ def test_a_killed_worker_costs_only_its_scan_and_results_repeat(head, demo, tmp_
     same_as_demo = (demo / "bids/sub-simulated1/anat/sub-simulated1_T1w.nii.gz").read_bytes()
     bids, output = make_dataset(tmp_path / "bids", {"a": nifti(head), "b": same_as_demo}), tmp_path / "out"
     arguments = [BIN / "bids_app", bids, output, "participant", "--mem-gb", "3"]
-    with subprocess.Popen(arguments, stderr=subprocess.PIPE, text=True) as process:
+    (tmp_path / "bids_app").mkdir()  # a folder of this name must not hide the package from the workers
+    with subprocess.Popen(arguments, stderr=subprocess.PIPE, text=True, cwd=tmp_path) as process:
         while process.poll() is None and not list(output.glob("sub-a/anat/*_status.json")):
             time.sleep(0.05)
         [worker] = [worker for server in children(process.pid) for worker in children(server)]
@@ -45,3 +47,17 @@ def test_a_killed_worker_costs_only_its_scan_and_results_repeat(head, demo, tmp_
 )
 def test_cpus_and_memory_are_shared_out(resources, scans, expected):
     assert share_out(resources, scans) == expected
+
+
+def test_results_outlive_their_source_and_are_not_overwritten_by_another_dataset(demo, tmp_path):
+    output = shutil.copytree(demo / "derivatives", tmp_path / "out")
+    before, only = morph(output, "simulated1"), ("participant", "--participant-label", "simulated1")
+    other = make_dataset(tmp_path / "other", {"simulated1": b"another image"})
+    result = command(other, output, *only)
+    assert (result.returncode, "another dataset" in result.stderr) == (64, True)
+
+    (source := other / "sub-simulated1/anat/sub-simulated1_T1w.nii.gz").unlink()
+    source.symlink_to(tmp_path / "dropped")
+    result = command(other, output, *only)
+    assert (result.returncode, "earlier results are kept" in result.stderr) == (0, True)
+    assert morph(output, "simulated1").equals(before)
