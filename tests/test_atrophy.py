@@ -16,7 +16,7 @@ def test_thinning_takes_as_much_from_the_image_as_from_the_labels_and_opens_clos
     share = 0.4 * torch.from_numpy(atrophy.pial_area(classes))
     darker, thinner = atrophy.thinned(image, target, image > 0, share, (0.2, 0.7))
     lost = (target - thinner)[:, labels.CORTEX].reshape(classes.shape)
-    assert lost.sum() == pytest.approx((image - darker).sum() / 0.5, rel=1e-3)
+    assert lost.sum().item() == pytest.approx((image - darker).sum().item() / 0.5, rel=1e-3)
     assert lost[:, 4, 4].argmax() in (8, 9 + gap)
     assert lost[:, 4, 4].sum() > 0.15
     assert torch.allclose(thinner.sum(1), torch.ones(1))

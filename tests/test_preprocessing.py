@@ -83,9 +83,12 @@ def test_a_stripped_scan_is_recognised_and_keeps_every_voxel(head, found, offset
     assert again.mask.on(head.grid, "nearest").data[tight & (head.data > 20)].all()
 
 
-def test_the_mask_does_not_depend_on_contrast(head, found):
-    inverted = stripped(head.like(np.interp(head.data / 400, [0, 0.1, 0.2, 0.68, 1], [0, 20, 900, 450, 300])))
-    assert inverted.mask.data.sum() == pytest.approx(found.mask.data.sum(), rel=0.08)
+@pytest.mark.parametrize("levels", [(900, 450, 300), (40, 420, 320)], ids=["T2w", "FLAIR"])
+def test_the_mask_does_not_depend_on_contrast(head, found, levels):
+    """Marrow and fat look much the same in all three contrasts, so only the brain and its CSF change."""
+    changed = np.interp(head.data / 400, [0.08, 0.18, 0.68, 1], [30, *levels])
+    other = stripped(head.like(np.where(found.mask.on(head.grid, "nearest").data, changed, head.data)))
+    assert other.mask.data.sum() == pytest.approx(found.mask.data.sum(), rel=0.08)
 
 
 def test_icv_does_not_shrink_with_atrophy(found):
