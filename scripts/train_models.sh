@@ -7,7 +7,7 @@ shift 2
 stages=()
 while (($#)) && [[ $1 != -- ]]; do stages+=("$1") && shift; done
 options=("${@:2}")
-((${#stages[@]})) || stages=(brainmask-first brainmask parcels anatomy-first anatomy)
+((${#stages[@]})) || stages=(brainmask-first brainmask parcels anatomy-first anatomy-second anatomy)
 
 scans=(
     --credit "OpenNeuro ds002422 (CC0), with FreeSurfer labels"
@@ -29,7 +29,8 @@ for stage in "${stages[@]}"; do
     brainmask) own=("${mask[@]}" --steps 900 --model "$out/brainmask-first" --seed 1) ;;
     parcels) own=(--task parcels --steps 2000 --validation-label avanto05) ;;
     anatomy-first) own=(--task anatomy --steps 2400 --validation-label avanto05 bert "${maps[@]}") ;;
-    anatomy) own=(--task anatomy --steps 4800 --validation-label avanto05 "${maps[@]}" --model "$out/anatomy-first" --learning-rate 0.007 --seed 1) ;;
+    anatomy-second) own=(--task anatomy --steps 4800 --validation-label avanto05 "${maps[@]}" --model "$out/anatomy-first" --learning-rate 0.007 --seed 1) ;;
+    anatomy) own=(--task anatomy --steps 1100 --validation-label avanto05 "${maps[@]}" --model "$out/anatomy-second" --seed 2) ;;
     *) echo "no stage $stage" >&2 && exit 64 ;;
     esac
     bids_app "$data/t1w" "$out/$stage" train --labels "$data/t1w/derivatives/freesurfer" "${scans[@]}" "${own[@]}" "${options[@]}"

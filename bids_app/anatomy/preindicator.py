@@ -49,8 +49,10 @@ def rescale(scan: Volume, mask: Volume) -> tuple[Volume, float]:
 def measure(brain: Volume, classes: np.ndarray) -> Intensities:
     white, cortex = classes == labels.WHITE, classes == labels.CORTEX
     fluid = np.isin(classes, [labels.VENTRICLE, labels.CLASS["3rd-Ventricle"], labels.CLASS["4th-Ventricle"]])
-    if min(eroded(white).sum(), cortex.sum(), fluid.sum()) < MIN_VOXELS:
-        raise UnusableScanError("white matter, cortex and ventricles were not all found. Is this a T1w brain scan?")
+    if min(eroded(white).sum(), cortex.sum()) < MIN_VOXELS:
+        raise UnusableScanError("white matter and cortex were not both found. Is this a T1w brain scan?")
+    if fluid.sum() < MIN_VOXELS:  # the CSF around the brain is the next best
+        fluid |= (classes == labels.OUTSIDE) & (brain.data > 0)
     level = _levelled(brain, classes).data
     tissue = brain.data[classes != labels.OUTSIDE]
     return Intensities(

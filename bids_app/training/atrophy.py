@@ -32,7 +32,7 @@ def thinned(
 ) -> tuple[torch.Tensor, torch.Tensor]:
     """Turn a `share` of each voxel from cortex to CSF, in the image and in the `scored` voxels' partial volumes."""
     csf, cortex = levels
-    lost = share.minimum(((image - csf) / (cortex - csf)).clamp(0, 1))
+    lost = share.clamp(max=1) * ((image - csf) / (cortex - csf)).clamp(0, 1)
     weight = lost[scored] * target[:, labels.CORTEX]  # the labels are coarser than the image, but lose as much in all
     moved = (weight * lost[scored].sum() / (weight.sum() + 1e-3)).minimum(target[:, labels.CORTEX])
     target = target.clone()

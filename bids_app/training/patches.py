@@ -18,7 +18,7 @@ from bids_app.training.brains import LabelledBrain
 PATCH = (48, 48, 48)
 UNTOUCHED_SHARE = 0.3  # keep the scan's own voxels, since interpolation blurs
 FIRST_PASS_SHARE = 0.25  # have any scanner's contrast, as the first pass sees it
-MAX_THINNING = 1.2  # times `pial_area`: about 0.6 mm
+MAX_THINNING = 2.2  # times `pial_area`: about 0.7 mm
 FLUID_CLASSES = (labels.VENTRICLE, labels.CLASS["Inf-Lat-Vent"], labels.CLASS["choroid-plexus"])
 
 
@@ -68,8 +68,8 @@ class PatchSource:
         patches = []
         for _ in range(views):
             seen, truth = image, target
-            if rng.random() < (0.45 if views > 1 else 0.15):
-                share = rng.uniform(0, MAX_THINNING) * pial_area
+            if rng.random() < (0.45 if views > 1 else 0.1):
+                share = rng.uniform(0, MAX_THINNING) * augment.blurred(pial_area, rng.uniform(0.1, 0.8))
                 seen, truth = atrophy.thinned(image, target, scored, share, self.levels)
             patches.append(Patch(segmentation.network_input(self._acquired(rng, seen) * mask, places), scored, truth))
         return patches

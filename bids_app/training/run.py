@@ -12,6 +12,7 @@ from bids_app.errors import NothingMatchedError, UsageError
 from bids_app.io.atomic import write_json
 from bids_app.io.checksum import checksum
 from bids_app.networks.bundle import Model, build_network, load_model, save_model
+from bids_app.networks.cards import read_card
 from bids_app.networks.inference import choose_device, place
 from bids_app.settings import Normalisation, TrainingSettings
 from bids_app.training.anatomy import AnatomyLesson
@@ -57,6 +58,8 @@ def train(settings: TrainingSettings) -> Path:
     if card_path.exists() and not checkpoint.parent.joinpath(card_path.name).exists():
         raise UsageError(f"{card_path} is another run's model. Use a new output folder")
     _claim(checkpoint, card)
+    if checkpoint.exists() and card_path.exists() and read_card(card_path).get("finished"):
+        return card_path
 
     torch.set_flush_denormal(True)  # tiny gradients would otherwise slow some CPUs many times over
     lesson = _lesson(settings, training, validation, label_maps, form, parent)
