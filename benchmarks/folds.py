@@ -55,4 +55,4 @@ def main(output: Path, steps: int) -> None:
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]), int(sys.argv[2]) if sys.argv[2:] else 1500)
+    main(Path(sys.argv[1]), int(sys.argv[2]) if sys.argv[2:] else 1200)

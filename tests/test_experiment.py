@@ -7,12 +7,16 @@ import torch
 from helpers import command, read_tsv
 from scipy import stats
 
+from bids_app.anatomy import labels
 from bids_app.experiment import tables
 from bids_app.networks.architecture import Architecture
 from bids_app.networks.bundle import Model, build_network, load_model, save_model
 from bids_app.networks.cards import read_card
 from bids_app.networks.inference import predict
 from bids_app.settings import Contrast
+from bids_app.training.brains import LabelledBrain
+from bids_app.training.park import copy_of
+from bids_app.volume import Volume
 
 
 @pytest.fixture
@@ -70,3 +74,11 @@ def test_the_experiment_trains_at_one_site_and_tests_at_the_other(demo, tmp_path
     reference = read_tsv(tmp_path / "contrast.tsv").set_index("network").loc["reference-labels"]
     assert reference["mean_a"] < reference["mean_b"]
     assert {path.stem for path in tmp_path.glob("*.png")} == {"dice", "dice_by_wm_sd", "thickness", "contrast"}
+
+
+def test_the_papers_examples_line_up_with_their_labels_and_with_inference():
+    ids = np.random.default_rng(0).choice([2, 3], (8, 10, 12))
+    image = Volume(np.where(ids == 2, 1, 0.5).astype(np.float32), np.eye(4))
+    coarse, target = copy_of(LabelledBrain(image, ids, np.zeros(ids.shape), np.eye(4)), None, None)
+    assert torch.allclose(coarse, torch.nn.functional.avg_pool3d(torch.from_numpy(image.data)[None], 2)[0], atol=1e-4)
+    assert torch.allclose(coarse.ravel(), 0.5 + 0.5 * target[:, labels.WHITE], atol=1e-4)

@@ -1,8 +1,10 @@
 """Labelled brains, preprocessed as inference preprocesses them, with the labels standing in for the mask network."""
 
+import itertools
 from dataclasses import dataclass
 
 import numpy as np
+import torch
 
 from bids_app.anatomy import bias, labels, preindicator, registration
 from bids_app.training.samples import MASK_MARGIN_MM, envelope_distance
@@ -40,3 +42,16 @@ def prepare(scan: Volume, ids: Volume) -> LabelledBrain:
     head, _ = preindicator.rescale(bias.remove_bias(scan, bias.fit_bias(scan, mask)), mask)
     to_template = registration.register(head.like(head.data * mask.data), registration.load_template())
     return LabelledBrain(head, ids.crop(box).data, distance, to_template)
+
+
+def partial_volumes(classes: torch.Tensor, points: torch.Tensor) -> torch.Tensor:
+    """Each structure's indicator, interpolated at (n, 3) points as the image is."""
+    points = points.clamp(min=0).minimum(torch.tensor(classes.shape) - 1.001)
+    corner, fraction = points.floor(), points.frac().T
+    strides = torch.tensor(classes.stride())
+    first, weights = (corner.long() * strides).sum(1), (1 - fraction, fraction)
+    target = torch.zeros(len(points), len(labels.STRUCTURES))
+    for x, y, z in itertools.product((0, 1), repeat=3):
+        found = classes.view(-1)[first + int(x * strides[0] + y * strides[1] + z * strides[2])]
+        target.scatter_add_(1, found.long()[:, None], (weights[x][0] * weights[y][1] * weights[z][2])[:, None])
+    return target

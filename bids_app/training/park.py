@@ -10,7 +10,6 @@ from dataclasses import asdict
 import numpy as np
 import torch
 from scipy import linalg
-from torch.nn import functional
 from tqdm import tqdm
 
 from bids_app.anatomy import labels, segmentation
@@ -19,7 +18,7 @@ from bids_app.networks.architecture import Architecture, Network
 from bids_app.networks.inference import features_of, lattice, sample
 from bids_app.training.anatomy import mean_intensities, soft_dice, whole_brain_dice
 from bids_app.training.augment import Rng
-from bids_app.training.brains import LabelledBrain, prepare
+from bids_app.training.brains import LabelledBrain, partial_volumes, prepare
 from bids_app.training.samples import Sample
 
 COARSENING = 2
@@ -45,12 +44,12 @@ class ParkLesson:
 
     def loss(self, network: Network, rng: Rng) -> torch.Tensor:
         index, copy = int(rng.integers(len(self.scans))), int(rng.integers(2 * COPIES))
-        image, classes = copy_of(
+        image, target = copy_of(
             self.scans[index], copy if self.augmented else None, np.random.default_rng([index, copy])
         )
         features = features_of(network, segmentation.scaled_intensity(image)[None, None])[0]
         p = network.head(features[(image > 0).to(features.device)]).softmax(dim=1)
-        overlap = soft_dice(p, functional.one_hot(classes[image > 0], len(labels.STRUCTURES)).to(p))
+        overlap = soft_dice(p, target.to(p))
         return 1 - (overlap[[labels.CORTEX, labels.WHITE]].mean() + overlap.mean()) / 2
 
     def validate(self, network: Network) -> dict[str, float]:
@@ -58,13 +57,13 @@ class ParkLesson:
 
 
 def copy_of(scan: LabelledBrain, copy: int | None, rng: Rng) -> tuple[torch.Tensor, torch.Tensor]:
-    """A brain with its maximum at 1, and its classes, at 2 mm. `copy` is None for the scan as it is."""
+    """A brain at 2 mm with its maximum at 1, and its non-zero voxels' partial volumes. Copy None is unchanged."""
     brain, size = scan.brain.data / scan.brain.data.max(), torch.tensor(scan.ids.shape)
-    points = COARSENING * lattice(tuple((size // COARSENING).tolist())) + 0.499
+    points = COARSENING * lattice(tuple((size // COARSENING).tolist())) + (COARSENING - 1) / 2
     if copy is not None and copy < COPIES:
         turn = torch.from_numpy(linalg.polar(np.eye(3) + rng.normal(0, 0.1, (3, 3)))[0]).float()  # without its shear
         points = (points - size / 2) @ turn.T + size / 2 * torch.from_numpy(rng.normal(1, 0.1, 3)).float()
     elif copy is not None:
         brain = (brain + np.float32(np.clip(rng.normal(0, 5), -20, 20) / 255)).clip(0, 1) * (brain > 0)
-    classes = sample(torch.from_numpy(scan.classes)[None].float(), points, "nearest")[0]
-    return sample(torch.from_numpy(brain)[None], points)[0], classes.long()
+    image = sample(torch.from_numpy(brain)[None], points)[0]
+    return image, partial_volumes(torch.from_numpy(scan.classes), points[image > 0])

@@ -1,6 +1,5 @@
 """Augmented patches of one labelled brain."""
 
-import itertools
 from dataclasses import dataclass
 
 import numpy as np
@@ -13,12 +12,12 @@ from bids_app.networks.inference import sample, transformed
 from bids_app.settings import Normalisation
 from bids_app.training import atrophy, augment
 from bids_app.training.augment import Rng
-from bids_app.training.brains import LabelledBrain
+from bids_app.training.brains import LabelledBrain, partial_volumes
 
 PATCH = (48, 48, 48)
 UNTOUCHED_SHARE = 0.3  # keep the scan's own voxels, since interpolation blurs
 FIRST_PASS_SHARE = 0.25  # have any scanner's contrast, as the first pass sees it
-MAX_THINNING = 2.2  # times `pial_area`: about 0.7 mm
+MAX_THINNING = 1.9  # times `pial_area`: about 0.8 mm
 FLUID_CLASSES = (labels.VENTRICLE, labels.CLASS["Inf-Lat-Vent"], labels.CLASS["choroid-plexus"])
 
 
@@ -61,7 +60,7 @@ class PatchSource:
         mask = 24 - depth < margin
         places = transformed(self.to_template, points)
         scored = mask & (places[..., 0].abs() > 4) if self.painted else mask  # label maps have no corpus callosum
-        target = _partial_volumes(self.classes, points[scored])
+        target = partial_volumes(self.classes, points[scored])
         if rng.random() < 0.25:
             image = self._with_lesions(rng, image, scored, target)
         places = places @ augment.random_matrix(rng, 2, 0.02, 0.02) + torch.from_numpy(rng.normal(0, 1.5, 3)).float()
@@ -120,16 +119,3 @@ class PatchSource:
         image = augment.biased(rng, image, 1.5 * spread) * float(np.exp(rng.normal(0, spread)))
         noise = augment.blurred(augment.white_noise(rng, PATCH), rng.uniform(0.1, 0.6))
         return (image + 0.07 * rng.random() ** 2 * noise / noise.std()).abs()
-
-
-def _partial_volumes(classes: torch.Tensor, points: torch.Tensor) -> torch.Tensor:
-    """Each structure's indicator, interpolated at (n, 3) points as the image is."""
-    points = points.clamp(min=0).minimum(torch.tensor(classes.shape) - 1.001)
-    corner, fraction = points.floor(), points.frac().T
-    strides = torch.tensor(classes.stride())
-    first, weights = (corner.long() * strides).sum(1), (1 - fraction, fraction)
-    target = torch.zeros(len(points), len(labels.STRUCTURES))
-    for x, y, z in itertools.product((0, 1), repeat=3):
-        found = classes.view(-1)[first + int(x * strides[0] + y * strides[1] + z * strides[2])]
-        target.scatter_add_(1, found.long()[:, None], (weights[x][0] * weights[y][1] * weights[z][2])[:, None])
-    return target
