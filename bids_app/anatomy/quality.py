@@ -9,7 +9,7 @@ from bids_app.anatomy.masks import eroded
 from bids_app.anatomy.preindicator import Intensities
 from bids_app.volume import Volume
 
-MIN_SCORE = 63
+MIN_SCORE = 65
 
 # Measure: the usual range, and what a value outside it suggests. None of these withholds a number.
 USUAL = {
