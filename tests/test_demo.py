@@ -96,3 +96,10 @@ def test_the_group_report_has_thumbnails_and_leads_to_the_subjects(output, page)
     assert page.locator("#scans img").count() == 8
     page.click("#scans a:text-is('sub-simulated3')")
     assert page.inner_text("h1") == "sub-simulated3"
+
+
+def test_the_sites_agree_and_atrophy_keeps_its_quality_score(output):
+    wide = read_tsv(output / "group" / "morph_wide.tsv")
+    assert set(wide["state"]) == {"done"}
+    assert np.ptp(wide.groupby("site")["Cortex_thickness"].mean()) < 0.08
+    assert np.ptp(wide.groupby("group")["qc_score"].mean()) < 1

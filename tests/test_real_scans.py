@@ -28,7 +28,7 @@ def output(tmp_path_factory):
     return folder
 
 
-@pytest.mark.parametrize(("kind", "least"), [("cortex", 0.88), ("wm", 0.93), ("subcortical", 0.83), ("parcels", 0.72)])
+@pytest.mark.parametrize(("kind", "least"), [("cortex", 0.91), ("wm", 0.95), ("subcortical", 0.87), ("parcels", 0.8)])
 def test_dice_against_freesurfer(output, kind, least):
     assert np.mean([status(output, label)["quality"][f"dice_{kind}"] for label in TEST_SPLIT]) >= least
 
@@ -48,7 +48,7 @@ def test_the_comparison_reaches_the_group_level(output):
         read_tsv(output / "group" / "agreement.tsv").query("by == 'all' and region == 'Cortex'").set_index("measure")
     )
     assert table.loc["thickness", "n"] == 3
-    assert table.loc["thickness", "mean_abs_error"] < 0.2
+    assert table.loc["thickness", "mean_abs_error"] < 0.06
     assert table.loc["hd95", "mean"] < 2
 
 
