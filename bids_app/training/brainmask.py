@@ -83,7 +83,7 @@ class BrainMaskLesson:
 
 
 def _pick(rng: Rng, items: Sequence[Item]) -> Item:
-    return items[rng.integers(len(items))]
+    return items[int(rng.integers(len(items)))]
 
 
 def _brain_tissue(ids: Volume) -> Volume:
