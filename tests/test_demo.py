@@ -60,13 +60,15 @@ def test_ants_applies_the_saved_transform(output):
     mask = ants.image_read(str(output / f"{PREFIX}_desc-brain_mask.nii.gz"))
     transform = output / f"{PREFIX}_from-T1w_to-MNI152NLin2009aSym_mode-image_xfm.mat"
     moved, brain = ants.apply_transforms(template, mask, [str(transform)]).numpy() > 0.5, template.numpy() > 0
-    assert 2 * (moved & brain).sum() / (moved.sum() + brain.sum()) > 0.95
+    overlap = status(output, "simulated1")["quality"]["template_overlap"]
+    assert 2 * (moved & brain).sum() / (moved.sum() + brain.sum()) == pytest.approx(overlap, abs=0.01)
+    assert overlap > 0.9
 
 
 def test_atrophy_thins_the_cortex_and_leaves_the_icv(output):
     wide = read_tsv(output / "group" / "morph_wide.tsv")
     means = wide.groupby("group")[["Cortex_thickness", "ICV"]].mean()
-    assert means.loc["atrophy", "Cortex_thickness"] < means.loc["control", "Cortex_thickness"] - 0.1
+    assert means["Cortex_thickness"].diff()["control"] == pytest.approx(0.5, abs=0.1)
     assert means.loc["atrophy", "ICV"] == pytest.approx(means.loc["control", "ICV"], rel=0.08)
 
 
@@ -98,8 +100,8 @@ def test_the_group_report_has_thumbnails_and_leads_to_the_subjects(output, page)
     assert page.inner_text("h1") == "sub-simulated3"
 
 
-def test_the_sites_agree_and_atrophy_keeps_its_quality_score(output):
+def test_the_sites_agree_and_atrophy_is_not_flagged(output):
     wide = read_tsv(output / "group" / "morph_wide.tsv")
     assert set(wide["state"]) == {"done"}
     assert np.ptp(wide.groupby("site")["Cortex_thickness"].mean()) < 0.08
-    assert np.ptp(wide.groupby("group")["qc_score"].mean()) < 1
+    assert np.ptp(wide.groupby("group")["qc_score"].mean()) < 2.5

@@ -21,6 +21,7 @@ def distributions(measures: Mapping[str, pd.Series], by: pd.Series) -> Figure | 
     for axes, (title, values) in zip(panels, measures.items(), strict=True):
         _boxes(axes, [values[by == level].dropna().to_numpy() for level in levels])
         axes.set_title(title, fontsize="medium")
+        axes.locator_params("x", nbins=4)
     panels[0].set_yticks(range(len(levels)), [f"{level[:30]} ({(by == level).sum()})" for level in levels])
     panels[0].invert_yaxis()
     return figure
