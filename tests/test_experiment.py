@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import torch
-from helpers import command, read_tsv
+from helpers import command, morph, read_tsv
 from scipy import stats
 
 from bids_app.anatomy import labels
@@ -61,8 +61,8 @@ def test_the_papers_network_survives_its_bundle_and_labels_at_1_mm(tmp_path):
 
 
 def test_the_experiment_trains_at_one_site_and_tests_at_the_other(demo, tmp_path):
-    options = "--labels", demo / "derivatives", "--steps", 1, "--width", 2, "--contrast", "group", "atrophy", "Control"
-    options += "--participant-label", "simulated1", "simulated2", "simulated5", "simulated7"
+    options = "--labels", demo / "derivatives", "--steps", 1, "--width", 2, "--contrast", "group", "Atrophy", "Control"
+    options += "--participant-label", "simulated1", "simulated2", "simulated7"
     assert "north, south" in command(demo / "bids", tmp_path, "experiment", *options, "--train-site", "x").stderr
     result = command(demo / "bids", tmp_path, "experiment", *options, "--train-site", "North")
     assert result.returncode == 0, result.stderr
@@ -70,9 +70,9 @@ def test_the_experiment_trains_at_one_site_and_tests_at_the_other(demo, tmp_path
         data = read_card(tmp_path / "models" / name / "anatomy.json")["data"]
         assert list(data["training"]) == list(data["validation"]) == ["north"]
     scores = read_tsv(tmp_path / "scores.tsv")
-    assert (set(scores["site"]), len(scores)) == ({"south"}, 2 * (3 * 6 + 1))
+    assert (set(scores["site"]), len(scores)) == ({"south"}, 3 * 6 + 1)
     reference = read_tsv(tmp_path / "contrast.tsv").set_index("network").loc["reference-labels"]
-    assert reference["mean_a"] < reference["mean_b"]
+    assert reference["mean_a"] == pytest.approx(morph(demo / "derivatives", "simulated7")["Cortex", "thickness_chord"])
     assert {path.stem for path in tmp_path.glob("*.png")} == {"dice", "dice_by_wm_sd", "thickness", "contrast"}
 
 

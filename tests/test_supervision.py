@@ -1,3 +1,4 @@
+import json
 import os
 import shutil
 import signal
@@ -32,7 +33,7 @@ def test_a_killed_worker_costs_only_its_scan_and_results_repeat(head, demo, tmp_
     assert "sub-a_T1w.nii.gz: its process was killed" in log
     assert status(output, "a")["state"] == "killed"
     assert morph(output, "b").to_numpy() == pytest.approx(
-        morph(demo / "derivatives", "simulated1").to_numpy(), rel=1e-3
+        morph(demo / "derivatives", "simulated1").to_numpy(), rel=1e-5
     )
 
 
@@ -56,6 +57,8 @@ def test_results_outlive_their_source_and_are_not_overwritten_by_another_dataset
     result = command(other, output, *only)
     assert (result.returncode, "another dataset" in result.stderr) == (64, True)
 
+    record = output / "sub-simulated1/anat/sub-simulated1_desc-T1w_status.json"
+    record.write_text(json.dumps(status(output, "simulated1") | {"dataset": str(other.resolve())}))
     (source := other / "sub-simulated1/anat/sub-simulated1_T1w.nii.gz").unlink()
     source.symlink_to(tmp_path / "dropped")
     result = command(other, output, *only)

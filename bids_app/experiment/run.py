@@ -2,6 +2,7 @@
 
 import logging
 from dataclasses import replace
+from pathlib import Path
 
 import pandas as pd
 from tqdm import tqdm
@@ -30,7 +31,7 @@ def run_experiment(settings: ExperimentSettings) -> int:
         raise UsageError(
             f"{shared.datasets[0].labels}: the experiment needs labelled people from a site besides {site}"
         )
-    groups = _groups(tested, settings.contrast) if settings.contrast else [None] * len(tested)
+    groups = _groups(samples, settings.contrast) if settings.contrast else {}
 
     at_site = replace(
         shared, subjects=tuple(sorted(people - {scan.subject for scan in samples if scan.test})), site=site
@@ -44,13 +45,8 @@ def run_experiment(settings: ExperimentSettings) -> int:
     for name, run in runs.items():
         log.info("Training %s at site %s", name, site)
         models[name] = load_model(train(replace(run, output_dir=folder / "models" / name)), choose_device(run.device))
-    scores = pd.concat(
-        [
-            score_scan(scan, models).assign(group=group)
-            for scan, group in zip(tqdm(tested, "Testing"), groups, strict=True)
-        ],
-        ignore_index=True,
-    )
+    rows = [score_scan(scan, models).assign(group=groups.get(scan.image)) for scan in tqdm(tested, "Testing")]
+    scores = pd.concat(rows, ignore_index=True)
 
     results = {
         "scores": scores,
@@ -67,11 +63,11 @@ def run_experiment(settings: ExperimentSettings) -> int:
     return 0
 
 
-def _groups(samples: list[Sample], contrast: Contrast) -> list[str | None]:
+def _groups(samples: list[Sample], contrast: Contrast) -> dict[Path, str | None]:
     """Each scan's level of the contrast, spelt as on the command line."""
     if not contrast.levels:
         raise UsageError("the experiment's --contrast takes a column and two of its levels")
     column = choose(contrast.column, {name for scan in samples for name in scan.cells}, "column")
     cells = [scan.cells.get(column, "") for scan in samples]
     wanted = {choose(level, set(filter(None, cells)), f"{column} level").casefold(): level for level in contrast.levels}
-    return [wanted.get(cell.casefold()) for cell in cells]
+    return {scan.image: wanted.get(cell.casefold()) for scan, cell in zip(samples, cells, strict=True)}

@@ -22,7 +22,7 @@ def process_scan(job: Job, scratch: Path, threads: int) -> None:
     for name in ("workflow", "interface", "utils"):
         logging.getLogger(f"nipype.{name}").disabled = not job.settings.verbose
     torch.set_num_threads(threads)
-    threadpool_limits(threads)
+    threadpool_limits(1, "blas")  # its rounding depends on the threads, and registration amplifies that
     torch.backends.cudnn.allow_tf32 = False
     torch.backends.cudnn.deterministic = True
     device = job.settings.resources.device
