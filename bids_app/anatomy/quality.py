@@ -13,7 +13,7 @@ MIN_SCORE = 65
 
 # Measure: the usual range, and what a value outside it suggests. None of these withholds a number.
 USUAL = {
-    "score": (MIN_SCORE, 100, "The white surface is hard to place; look for motion, ghosts or lost signal"),
+    "score": (MIN_SCORE, 100, "The white surface is hard to place; look for motion or ghosts"),
     "cnr": (1.5, np.inf, "Low contrast between grey and white matter for the noise"),
     "template_overlap": (0.9, 1, "The brain mask differs from the template's; check the mask and the registration"),
     "asymmetry": (-0.1, 0.1, "The hemispheres differ in volume; look for a lesion or a failed segmentation"),
