@@ -12,7 +12,6 @@ from pathlib import Path
 import pandas as pd
 
 from bids_app.networks.cards import find_cards, read_card
-from bids_app.networks.inference import choose_device, describe_device
 
 HERE = Path(__file__).resolve().parent
 DATA = HERE.parents[1] / "shared" / "data"
@@ -52,6 +51,8 @@ def values_of(output: Path, subject: str, ending: str = "morph") -> pd.DataFrame
 
 def record(name: str, results: object) -> None:
     """Print the results, and keep them with the hardware and the models that gave them."""
+    from bids_app.networks.inference import choose_device, describe_device  # torch would inflate a child's peak memory
+
     context = {
         "cpus": len(os.sched_getaffinity(0)),
         "machine": platform.machine(),

@@ -69,6 +69,11 @@ class Contrast:
     column: str
     levels: tuple[str, ...] = ()
 
+    @property
+    def codes(self) -> dict[str, float]:
+        """1 for level A and 0 for level B."""
+        return dict(zip(self.levels, (1.0, 0.0), strict=True))
+
     def __str__(self) -> str:
         return f"{self.column}: {' minus '.join(self.levels)}" if self.levels else f"slope on {self.column}"
 

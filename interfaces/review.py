@@ -6,9 +6,9 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from bids_app.anatomy import quality
+from bids_app.anatomy import labels, quality
 from bids_app.anatomy.preindicator import Intensities
-from bids_app.anatomy.segmentation import white_and_cortex
+from bids_app.anatomy.segmentation import probability_map, white_and_cortex
 from bids_app.errors import naming
 from bids_app.interfaces.step import Step
 from bids_app.io.derivatives import Derivatives
@@ -46,7 +46,7 @@ class AssessQuality(Step):
         scale: float,
     ) -> Findings:
         measures = {
-            "score": quality.quality_score(white_and_cortex(probabilities, mask)[0], white_area),
+            "score": quality.quality_score(probability_map(probabilities, mask, labels.CEREBRAL_WHITE), white_area),
             **quality.quality_measures(brain, ids, intensities, table),
             "template_overlap": template_overlap,
             "wm_mean": intensities.wm_mean * white_level * scale,

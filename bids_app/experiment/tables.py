@@ -59,5 +59,5 @@ def contrast(scores: pd.DataFrame, groups: Contrast) -> pd.DataFrame:
     """Student's t and Cohen's d of mean thickness between two diagnoses, for each condition."""
     thickness = scores.set_index(["scan", *CONDITION])["thickness"].unstack(CONDITION, sort=False)
     scans = scores.drop_duplicates("scan").set_index("scan")
-    effect = scans["group"].map(dict(zip(groups.levels, (1.0, 0.0), strict=True)))
+    effect = scans["group"].map(groups.codes)
     return compare_groups(thickness, effect, scans["participant_id"]).reset_index()

@@ -37,10 +37,8 @@ def features_of(network: Network, images: torch.Tensor) -> torch.Tensor:
 @torch.inference_mode()
 def predict(network: Network, channels: np.ndarray, where: np.ndarray | None = None) -> torch.Tensor:
     """Logits for one (inputs, x, y, z) array: (x, y, z, outputs), or (voxels, outputs) for a mask `where`."""
-    images, coarsening = (
-        torch.from_numpy(channels)[None, : network.architecture.inputs],
-        network.architecture.coarsening,
-    )
+    images = torch.from_numpy(channels)[None, : network.architecture.inputs]
+    coarsening = network.architecture.coarsening
     if coarsening == 1:
         features = features_of(network, images)[0]
     else:

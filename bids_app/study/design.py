@@ -30,10 +30,7 @@ class Design:
     def effect(self) -> pd.Series:
         """1 for level A and 0 for level B, or the numeric column."""
         assert self.contrast and self.variable is not None
-        levels = self.contrast.levels
-        return (self.variable.map(dict(zip(levels, (1.0, 0.0), strict=True))) if levels else self.variable).astype(
-            float
-        )
+        return (self.variable.map(self.contrast.codes) if self.contrast.levels else self.variable).astype(float)
 
     @property
     def nuisance(self) -> pd.DataFrame:

@@ -58,7 +58,8 @@ class ParkLesson:
 
 def copy_of(scan: LabelledBrain, copy: int | None, rng: Rng) -> tuple[torch.Tensor, torch.Tensor]:
     """A brain at 2 mm with its maximum at 1, and its non-zero voxels' partial volumes. Copy None is unchanged."""
-    brain, size = scan.brain.data / scan.brain.data.max(), torch.tensor(scan.ids.shape)
+    brain, size = scan.brain.data, torch.tensor(scan.ids.shape)
+    brain = brain / brain.max()
     points = COARSENING * lattice(tuple((size // COARSENING).tolist())) + (COARSENING - 1) / 2
     if copy is not None and copy < COPIES:
         turn = torch.from_numpy(linalg.polar(np.eye(3) + rng.normal(0, 0.1, (3, 3)))[0]).float()  # without its shear
