@@ -37,8 +37,8 @@ def bids_app(*arguments: object, may_refuse: bool = False) -> Cost:
     return timed(Path(sys.executable).with_name("bids_app"), *arguments, may_refuse=may_refuse)
 
 
-def held_out_subjects() -> list[str]:
-    return list(pd.read_csv(DATA / "t1w" / "participants.tsv", sep="\t").query("split == 'test'")["participant_id"])
+def held_out_subjects(dataset: str = "t1w") -> list[str]:
+    return list(pd.read_csv(DATA / dataset / "participants.tsv", sep="\t").query("split == 'test'")["participant_id"])
 
 
 def status_of(output: Path, subject: str) -> dict:

@@ -35,10 +35,23 @@ class Subject:
 
     def with_levels(self, *, grey: float | None = None, csf: float | None = None) -> Image:
         """Tissue at these shares of white matter's intensity; a voxel of two tissues stays their linear mixture."""
-        old = np.array([0, self.csf_level, self.grey_level, self.white_level]) / self.white_level
+        flat = self.data / self._local_white  # contrast arises in the tissue, before the coil's bias
+        old = [0, np.percentile(flat[np.isin(self.ids, VENTRICLES)], 30), np.median(flat[self.cortex]), 1]
         grey = grey or old[2]
         new = [0, csf or old[1] * grey / old[2], grey, 1, 1 + 9 * (1 - grey) / (1 - old[2])]
-        return self.image(self.white_level * np.interp(self.data / self.white_level, [*old, 10], new))
+        return self.image(self._local_white * np.interp(flat, [*old, 10], new))
+
+    @cached_property
+    def _local_white(self) -> np.ndarray:
+        """White matter's intensity as a quadratic in space, held within its range in the brain."""
+        x, y, z = self._from_centre(70)
+        terms = [x**i * y**j * z**k for i, j, k in np.ndindex(3, 3, 3) if i + j + k <= 2]
+        chosen = np.nonzero(ndimage.binary_erosion(self.white[::2, ::2, ::2]))
+        design = np.stack([term[::2, ::2, ::2][chosen] for term in terms], axis=1)
+        weights = np.linalg.lstsq(design, self.data[::2, ::2, ::2][chosen])[0]
+        level = sum(weight * term for weight, term in zip(weights, terms, strict=True))
+        level *= np.median(self.data[self.white] / level[self.white])
+        return level.clip(level[self.ids > 0].min(), level[self.ids > 0].max())
 
     def with_gamma(self, power: float) -> Image:
         """A curve that no mixture of tissues gives, as after a vendor's filter."""

@@ -1,3 +1,3 @@
 """Brain morphometry for multi-site studies."""
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"

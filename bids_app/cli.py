@@ -8,7 +8,7 @@ from argparse import Namespace
 from collections.abc import Iterable
 
 from bids_app.errors import BidsAppError
-from bids_app.parser import parse
+from bids_app.parser import parse, repeated
 from bids_app.runner.allocation import allocated_cpus, allocated_memory_gb
 from bids_app.settings import (
     Contrast,
@@ -17,12 +17,13 @@ from bids_app.settings import (
     LabelledDataset,
     ParticipantSettings,
     Resources,
+    SlurmSettings,
     TrainingSettings,
 )
 
 log = logging.getLogger("bids_app")
 
-LEARNING_RATES = {"default": TrainingSettings.learning_rate, "paper": 0.03}
+PARK_LEARNING_RATE, FINE_TUNING_RATE = 0.03, 0.003
 
 
 def main(arguments: list[str] | None = None) -> int:
@@ -62,6 +63,14 @@ def _run(options: Namespace) -> int:
         from bids_app.runner.demo import run_demo
 
         return run_demo(options.demo, resources)
+    if options.dry_run:
+        from bids_app.runner.inventory import take_stock
+
+        return take_stock(_participant_settings(options, resources))
+    if options.slurm:
+        from bids_app.runner.slurm import write_slurm_scripts
+
+        return write_slurm_scripts(_participant_settings(options, resources), _slurm_settings(options))
     if options.level == "participant":
         from bids_app.runner.participant import run_participants
 
@@ -92,7 +101,22 @@ def _participant_settings(options: Namespace, resources: Resources) -> Participa
         normalisation=options.normalisation,
         output_spaces=tuple(dict.fromkeys(options.output_spaces)),
         fs_subjects_dir=options.fs_subjects_dir,
+        filter_file=options.bids_filter_file,
+        corrections=tuple(options.derivatives),
+        lesions=bool(options.lesions),
+        raters=tuple(options.raters),
         verbose=options.verbose,
+    )
+
+
+def _slurm_settings(options: Namespace) -> SlurmSettings:
+    per_job = {"slurm", "slurm_image", "nprocs", "omp_nthreads", "mem_gb", "work_dir"}
+    paths = [options.bids_dir, options.fs_subjects_dir, options.bids_filter_file, *(options.model or ())]
+    return SlurmSettings(
+        repeated(options, "participant", without={*per_job, "participant_label"}),
+        repeated(options, "group", without={*per_job, "device"}),
+        [path for path in (*paths, *options.raters, *options.derivatives) if path],
+        options.slurm_image,
     )
 
 
@@ -108,6 +132,8 @@ def _group_settings(options: Namespace) -> GroupSettings:
         harmonise_on=options.harmonise_on and tuple(options.harmonise_on),
         ratings=options.ratings,
         allow_mixed_versions=options.allow_mixed_versions,
+        filter_file=options.bids_filter_file,
+        work_dir=options.work_dir,
     )
 
 
@@ -116,6 +142,9 @@ def _training_settings(options: Namespace) -> TrainingSettings:
 
     datasets = [(options.bids_dir, options.labels), *(options.add_dataset or ())]
     parent = card_to_fine_tune(options.task, options.model or ()) if options.model or options.fine_tune else None
+    rate = (
+        PARK_LEARNING_RATE if (options.task, options.recipe) == ("anatomy", "paper") else TrainingSettings.learning_rate
+    )
     return TrainingSettings(
         options.task or "anatomy",
         tuple(LabelledDataset(*folders) for folders in datasets),
@@ -131,7 +160,7 @@ def _training_settings(options: Namespace) -> TrainingSettings:
         width=options.width or TrainingSettings.width,
         minutes=options.minutes or TrainingSettings.minutes,
         steps=options.steps,
-        learning_rate=options.learning_rate or (0.003 if parent else LEARNING_RATES[options.recipe]),
+        learning_rate=options.learning_rate or (FINE_TUNING_RATE if parent else rate),
         seed=abs(options.seed or 0),
         device=options.device,
     )

@@ -1,13 +1,15 @@
 """The command line's options."""
 
 import argparse
-from collections.abc import Callable
+from collections.abc import Callable, Container
 from pathlib import Path
 from typing import Any, NoReturn, get_args
 
 from bids_app import __version__
 from bids_app.errors import UsageError
-from bids_app.settings import Normalisation, Recipe, Task, TrainingSettings
+from bids_app.settings import Normalisation, Recipe, Standardisation, Task, TrainingSettings
+
+EXIT_CODES = {1: "a scan failed", 16: "invalid BIDS", 18: "nothing matched", 64: "usage"}
 
 
 class _Parser(argparse.ArgumentParser):
@@ -20,35 +22,43 @@ def build_parser() -> argparse.ArgumentParser:
     parser = _Parser(
         prog="bids_app",
         usage="%(prog)s BIDS_DIR OUT {participant,group,train,experiment} [options]\n       %(prog)s --demo DIR",
-        description="FreeSurfer-style labels, volumes and cortical thickness from T1w scans, for multi-site studies.",
-        epilog="Exit codes: 0 done, 1 a scan failed, 16 invalid BIDS, 18 nothing matched, 64 usage.",
+        description="FreeSurfer-style labels, volumes and cortical thickness from T1w scans, for multi-site studies; "
+        "and glioma masks from FLAIR.",
+        epilog=f"Exit codes: 0 done, {', '.join(f'{code} {meaning}' for code, meaning in EXIT_CODES.items())}.",
         allow_abbrev=False,
     )
     add = parser.add_argument
     add("bids_dir", nargs="?", type=_path, metavar="BIDS_DIR", help="the dataset, which is only read")
     add("output_dir", nargs="?", type=_path, metavar="OUT", help="where results go")
-    add("level", nargs="?", choices=("participant", "group", "train", "experiment"))
+    add("level", nargs="?", choices=("participant", "group", "train", "experiment"), help="what to do")
     add("--demo", type=_path, metavar="DIR", help="simulate a small study in DIR and process it")
     add("--version", action="version", version=f"bids_app {__version__}")
     add("--participant-label", "--participant_label", **_many("L"), help="only these subjects, with or without sub-")
     add("--nprocs", "--n_cpus", type=_positive(int), metavar="N", help="CPUs to use (default: those allocated)")
     add("--omp-nthreads", type=_positive(int), metavar="N", help="threads for each scan (default: the CPUs shared out)")
     add("--mem-gb", type=_positive(float), metavar="GB", help="memory to plan for; it limits the scans run at once")
-    add("--device", choices=("auto", "cpu", "cuda"), default="auto")
+    add("--device", choices=("auto", "cpu", "cuda"), default="auto", help="auto takes CUDA if torch finds it")
     add("-w", "--work-dir", type=_path, metavar="DIR", help="scratch space (default: the temporary folder)")
-    add("--skip-bids-validation", "--skip_bids_validator", action="store_true")
+    add("--skip-bids-validation", "--skip_bids_validator", action="store_true", help="accept names that are not BIDS")
     add("-v", "--verbose", action="store_true", help="show Nipype's log and tracebacks")
 
     add = parser.add_argument_group("participant and group").add_argument
     add("--session-label", "--session_label", **_many("L"), help="only these sessions, with or without ses-")
+    add("--bids-filter-file", type=_path, metavar="JSON", help="only scans with these entities, under t1w and flair")
 
     add = parser.add_argument_group("participant and train").add_argument
     add("--model", action="append", type=_path, metavar="DIR", help="a bundle to use, or to fine-tune; may be repeated")
-    add("--normalisation", choices=get_args(Normalisation), help="the preindicator's form (default: the model's own)")
+    add("--normalisation", choices=(*get_args(Normalisation), "nyul"), help="default: the model's own")
 
     add = parser.add_argument_group("participant").add_argument
     add("--output-spaces", **_many("SPACE"), help="also resample to these TemplateFlow templates: NAME[:res-N]")
     add("--fs-subjects-dir", type=_path, metavar="DIR", help="compare with the recon-all results in DIR")
+    add("--lesions", choices=("glioma",), help="also segment the whole tumour in each FLAIR scan")
+    add("--raters", type=_path, **_many("DIR"), help="score the lesions against these masks, one folder a rater")
+    add("--derivatives", type=_path, **_many("DIR"), help="use the corrected brain and lesion masks in DIR")
+    add("--dry-run", action="store_true", help="list what would be done with each scan, and write nothing")
+    add("--slurm", action="store_true", help="write a job array for the scans still to do to OUT/slurm")
+    add("--slurm-image", type=_path, metavar="SIF", help="its Apptainer image (default: the one running, if any)")
 
     add = parser.add_argument_group("group and experiment").add_argument
     add("--contrast", nargs="+", metavar=("COLUMN", "A B"), help="level A minus B, or the slope on a numeric column")
@@ -65,11 +75,11 @@ def build_parser() -> argparse.ArgumentParser:
     add("--minutes", type=_positive(float), help=f"training time of a network (default: {TrainingSettings.minutes})")
     add("--steps", type=_positive(int), help="train for this many steps instead")
     add("--width", type=_positive(int), metavar="N", help=f"of the paper's network (default: {TrainingSettings.width})")
-    add("--seed", type=int)
+    add("--seed", type=int, help="of the weights and the examples (default: 0)")
 
     add = parser.add_argument_group("train").add_argument
-    add("--task", choices=get_args(Task))
-    add("--recipe", choices=get_args(Recipe), default="default", help="paper: the anatomy network of Park et al.")
+    add("--task", choices=get_args(Task), help="the network to train")
+    add("--recipe", choices=get_args(Recipe), default="default", help="paper: the method of Park or Korfiatis et al.")
     add("--add-dataset", nargs=2, action="append", type=_path, metavar=("BIDS_DIR", "LABELS"), help="may be repeated")
     add("--label-maps", type=_path, metavar="DIR", help="whole-head label maps to synthesise more images from")
     add("--validation-label", **_many("L"), help="subjects to validate on (default: every fifth)")
@@ -94,17 +104,49 @@ def parse(arguments: list[str] | None) -> argparse.Namespace:
         for action in group._group_actions:
             if getattr(options, action.dest) != action.default and options.level not in str(group.title).split():
                 parser.error(f"{action.option_strings[0]} is for the {str(group.title).replace('and', 'or')} level")
+    if options.raters and not options.lesions:
+        parser.error("--raters needs --lesions glioma")
+    if options.slurm and options.dry_run:
+        parser.error("give --slurm or --dry-run, not both")
+    if options.slurm_image and not options.slurm:
+        parser.error("--slurm-image is for --slurm")
     if options.level == "train" and not (options.task and options.labels):
         parser.error("train needs --task and --labels")
     if options.level == "experiment" and not (options.train_site and options.labels):
         parser.error("experiment needs --train-site and --labels")
-    if options.recipe == "paper" and (options.task != "anatomy" or options.label_maps or options.fine_tune):
-        parser.error("--recipe paper is for --task anatomy, and has no use for --label-maps or --fine-tune")
-    if options.width and options.level == "train" and options.recipe != "paper":
-        parser.error("--width is for --recipe paper")
+    if options.recipe == "paper" and (
+        options.task not in ("anatomy", "glioma") or options.label_maps or options.fine_tune
+    ):
+        parser.error("--recipe paper is for anatomy or glioma, and has no use for --label-maps or --fine-tune")
+    if options.width and options.level == "train" and (options.task, options.recipe) != ("anatomy", "paper"):
+        parser.error("--width is for --task anatomy --recipe paper")
+    forms = get_args(Standardisation if options.task == "glioma" else Normalisation)
+    if options.normalisation not in (None, *forms):
+        parser.error(f"--normalisation must here be one of {', '.join(forms)}")
+    if options.task == "glioma" and options.label_maps:
+        parser.error("--task glioma has no use for --label-maps")
     if options.contrast and len(options.contrast) not in (1, 3):
         parser.error("--contrast takes a column and two of its levels, or a numeric column alone")
     return options
+
+
+def repeated(options: argparse.Namespace, level: str, *, without: Container[str]) -> list[list[str]]:
+    """The options given that this level takes, as the words that would give them again."""
+    words = []
+    for index, group in enumerate(build_parser()._action_groups[1:]):
+        for action in group._group_actions if not index or level in str(group.title).split() else ():
+            if (
+                action.dest not in without
+                and (value := getattr(options, action.dest, action.default)) != action.default
+            ):
+                flag = f"--{action.dest.replace('_', '-')}"
+                if action.nargs == 0:
+                    words.append([flag])
+                elif action.nargs:
+                    words.append([flag, *map(str, value)])
+                else:
+                    words += [[flag, str(one)] for one in (value if isinstance(value, list) else [value])]
+    return words
 
 
 def _many(metavar: str) -> dict[str, Any]:

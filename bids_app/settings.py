@@ -5,8 +5,13 @@ from pathlib import Path
 from typing import Literal
 
 Normalisation = Literal["landmarks", "wm", "wm-mean", "wm-sd", "brain", "none"]
+Standardisation = Literal["wm", "nyul"]  # of FLAIR
 Recipe = Literal["default", "paper"]
-Task = Literal["anatomy", "parcels", "brainmask"]
+Task = Literal["anatomy", "parcels", "brainmask", "glioma"]
+
+# The longest voxel side, with 2% to spare for rounding.
+MAX_THICKNESS_VOXEL_MM = 1.53
+MAX_VOXEL_MM = {"T1w": 4.08, "FLAIR": 10.2}
 
 
 @dataclass(frozen=True)
@@ -30,7 +35,19 @@ class ParticipantSettings:
     normalisation: Normalisation | None = None  # by default the form that the model was trained with
     output_spaces: tuple[str, ...] = ()
     fs_subjects_dir: Path | None = None
+    filter_file: Path | None = None
+    corrections: tuple[Path, ...] = ()  # derivatives folders; a later one's mask wins
+    lesions: bool = False
+    raters: tuple[Path, ...] = ()
     verbose: bool = False
+
+
+@dataclass(frozen=True)
+class SlurmSettings:
+    options: list[list[str]]  # to repeat in each task, each with its values
+    group_options: list[list[str]]
+    folders: list[Path]  # that the jobs read
+    image: Path | None = None
 
 
 @dataclass(frozen=True)
@@ -51,7 +68,7 @@ class TrainingSettings:
     label_maps: Path | None = None
     start_from: Path | None = None  # a model card
     credits: tuple[str, ...] = ()
-    normalisation: Normalisation | None = None  # by default the parent's, or landmarks
+    normalisation: Normalisation | Standardisation | None = None  # by default the parent's, or the recipe's
     recipe: Recipe = "default"
     width: int = 16  # of the paper's network
     augmented: bool = True  # the paper's recipe only
@@ -97,3 +114,8 @@ class GroupSettings:
     harmonise_on: tuple[str, str] | None = None  # a column and a level
     ratings: Path | None = None
     allow_mixed_versions: bool = False
+    filter_file: Path | None = None
+    work_dir: Path | None = None
+
+    def covers(self, subject: str, session: str | None) -> bool:
+        return subject in (self.subjects or [subject]) and session in (self.sessions or [session])

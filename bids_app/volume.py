@@ -35,6 +35,12 @@ class Grid:
     def widened(self, voxels: int) -> "Grid":
         return self.crop(tuple(slice(-voxels, size + voxels) for size in self.shape))
 
+    def around(self, other: "Grid") -> Box:
+        """Our voxels that a grid with parallel axes covers, and one more on each side."""
+        corners = affines.apply_affine(np.linalg.inv(self.affine) @ other.affine, [(-1, -1, -1), other.shape])
+        low, high = np.floor(corners.min(axis=0)).clip(0, self.shape), np.ceil(corners.max(axis=0) + 1).clip(0, self.shape)
+        return tuple(slice(int(start), int(stop)) for start, stop in zip(low, high, strict=True))
+
     def crop(self, box: Box) -> "Grid":
         shift = affines.from_matvec(np.eye(3), [side.start for side in box])
         return Grid(tuple(side.stop - side.start for side in box), self.affine @ shift)
@@ -79,6 +85,16 @@ class Volume:
             data = _resample_axis(data, axis, positions, step, kernel)
         return Volume(data, grid.affine)
 
+    def filed(self, grid: Grid, kernel: Kernel = "nearest", quantum: tuple[float, type[np.integer]] | None = None) -> "Volume":
+        """As `on` and then `quantised`, for a file's much larger grid: only our box is computed, in NIfTI's order."""
+        box = grid.around(self.grid)
+        part = self.on(grid.crop(box), kernel)
+        part = part.quantised(*quantum) if quantum else part
+        data = np.zeros(grid.shape, part.data.dtype, order="F")
+        for index in range(part.data.shape[1]):  # a slice at a time stays in the cache
+            data[box][:, index] = part.data[:, index]
+        return Volume(data, grid.affine)
+
     def at_spacing(self, mm: float, kernel: Kernel = "linear") -> "Volume":
         return self.on(self.grid.with_spacing(mm), kernel)
 
@@ -97,6 +113,8 @@ def _resample_axis(data: np.ndarray, axis: int, positions: np.ndarray, step: flo
     nearest = np.floor(positions + 0.501).astype(int)
     inside = np.abs(positions - (size - 1) / 2) <= size / 2 + 0.001
     if kernel == "nearest" or (abs(step - 1) < 1e-3 and np.allclose(positions, nearest, atol=1e-2)):
+        if inside.all() and (np.diff(nearest) == 1).all() and 0 <= nearest[0] <= nearest[-1] < size:
+            return data[(slice(None),) * axis + (slice(nearest[0], nearest[-1] + 1),)].copy("K")
         picked = np.take(data, nearest, axis, mode="clip")
         np.moveaxis(picked, axis, 0)[~inside] = 0
         return picked

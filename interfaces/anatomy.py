@@ -1,8 +1,5 @@
 """The steps that measure a T1w scan. Except for `scan` and `field`, volumes share the brain's 1 mm grid."""
 
-from dataclasses import dataclass
-from pathlib import Path
-
 import numpy as np
 import pandas as pd
 
@@ -17,50 +14,14 @@ from bids_app.anatomy import (
     screening,
     segmentation,
 )
-from bids_app.anatomy.brainmask import strip_skull
 from bids_app.anatomy.chords import shortest_chords
-from bids_app.anatomy.conform import conform
 from bids_app.anatomy.parcellation import parcellate
 from bids_app.anatomy.preindicator import Intensities
 from bids_app.anatomy.thickness import measure_thickness
-from bids_app.interfaces.step import Step
-from bids_app.io.derivatives import Derivatives
-from bids_app.io.images import load_volume
-from bids_app.networks.bundle import Model, load_model
-from bids_app.networks.inference import choose_device
+from bids_app.interfaces.preprocessing import ModelInput
+from bids_app.interfaces.step import Findings, Step
 from bids_app.settings import Normalisation
 from bids_app.volume import Volume
-
-
-@dataclass(frozen=True)
-class ModelInput:
-    """The checksum makes Nipype's cache notice new weights."""
-
-    card: Path
-    sha256: str
-    device: str
-
-    def load(self) -> Model:
-        return load_model(self.card, choose_device(self.device))
-
-
-class Conform(Step):
-    gives = ("scan", "scale")
-
-    @staticmethod
-    def compute(derivatives: Derivatives) -> tuple[Volume, float]:
-        source = load_volume(derivatives.scan.path)
-        coverage.require_fine_voxels(source.grid)
-        return conform(source)
-
-
-class SkullStrip(Step):
-    gives = ("mask", "icv")
-
-    @staticmethod
-    def compute(scan: Volume, model: ModelInput) -> tuple[Volume, float]:
-        found = strip_skull(scan, model.load().network)
-        return found.mask, found.icv
 
 
 class CorrectBias(Step):
@@ -96,7 +57,7 @@ class Normalise(Step):
         network, target = loaded.network, Intensities(**loaded.card["statistics"])
         classes = segmentation.first_pass(brain, mask.data, to_template, network)
         measured = preindicator.measure(brain, classes)
-        preindicator.require_t1w_contrast(measured)
+        preindicator.require_t1w(classes, measured)
         image = segmentation.normalise_for(network.architecture, brain, classes, measured, target, normalisation)
         return image, measured
 
@@ -137,11 +98,13 @@ class MeasureThickness(Step):
 
 
 class Tabulate(Step):
-    gives = ("table", "withheld")
+    gives = ("table", "findings")
 
     @staticmethod
     def compute(
         scan: Volume, ids: Volume, volumes: np.ndarray, icv: float, thickness_rows: pd.DataFrame
-    ) -> tuple[pd.DataFrame, list[str]]:
+    ) -> tuple[pd.DataFrame, Findings]:
         table = pd.concat([morphometry.volume_rows(volumes, icv), thickness_rows], ignore_index=True)
-        return coverage.withhold(table, scan, ids, stripped=bool(np.isnan(icv)))
+        stripped = bool(np.isnan(icv))
+        table, reasons = coverage.withhold(table, scan, ids, stripped=stripped)
+        return table, Findings(flags=reasons, notes=["No skull was found, so ICV is n/a."] * stripped)

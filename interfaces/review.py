@@ -1,6 +1,5 @@
 """The steps that judge and picture the results. Their failure never costs a measurement."""
 
-from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
@@ -10,23 +9,13 @@ from bids_app.anatomy import labels, quality
 from bids_app.anatomy.preindicator import Intensities
 from bids_app.anatomy.segmentation import probability_map, white_and_cortex
 from bids_app.errors import naming
-from bids_app.interfaces.step import Step
+from bids_app.interfaces.step import Findings, Step
 from bids_app.io.derivatives import Derivatives
 from bids_app.io.freesurfer import read_stats
 from bids_app.io.images import load_volume
 from bids_app.reports import figures
 from bids_app.stats import comparison
 from bids_app.volume import Volume
-
-
-@dataclass(frozen=True)
-class Findings:
-    """What a step adds to the scan's status record."""
-
-    files: list[Path] = field(default_factory=list)
-    quality: dict[str, float] = field(default_factory=dict)
-    flags: list[str] = field(default_factory=list)
-    notes: list[str] = field(default_factory=list)
 
 
 class AssessQuality(Step):

@@ -2,6 +2,7 @@
 
 import inspect
 from collections.abc import Callable
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -12,6 +13,16 @@ from bids_app.errors import BidsAppError
 from bids_app.volume import Volume
 
 CAUSE_FILE = "cause.txt"
+
+
+@dataclass(frozen=True)
+class Findings:
+    """What a step adds to the scan's status record."""
+
+    files: list[Path] = field(default_factory=list)
+    quality: dict[str, float] = field(default_factory=dict)
+    flags: list[str] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
 
 
 class Step(SimpleInterface):

@@ -5,28 +5,26 @@ from pathlib import Path
 
 from nipype import Workflow
 
-from bids_app.interfaces import anatomy, outputs, review
-from bids_app.interfaces.anatomy import ModelInput
+from bids_app.interfaces import anatomy, outputs, preprocessing, review
+from bids_app.interfaces.preprocessing import ModelInput
 from bids_app.io.derivatives import Derivatives
 from bids_app.io.templates import Space
 from bids_app.settings import Normalisation, Task
 from bids_app.workflows.wiring import wire
-
-# Steps that may fail without failing the scan, with what the user then lacks.
-OPTIONAL_STEPS = {"quality": "No QC measures", "figures": "No figures", "freesurfer": "No FreeSurfer comparison"}
 
 
 def anatomical_workflow(
     *,
     derivatives: Derivatives,
     models: Mapping[Task, ModelInput],
+    corrected: Mapping[str, Path],
     normalisation: Normalisation,
     spaces: tuple[Space, ...],
     recon: Path | None,
 ) -> Workflow:
     steps = {
-        "conform": anatomy.Conform(derivatives=derivatives),
-        "skull_strip": anatomy.SkullStrip(model=models["brainmask"]),
+        "conform": preprocessing.Conform(derivatives=derivatives),
+        "skull_strip": preprocessing.SkullStrip(model=models["brainmask"], corrected=corrected.get("brain")),
         "n4": anatomy.CorrectBias(),
         "register": anatomy.Register(),
         "normalise": anatomy.Normalise(model=models["anatomy"], normalisation=normalisation),

@@ -5,19 +5,18 @@ from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
 
 from nipype import Node, Workflow
 from nipype.interfaces.base import isdefined
 
-from bids_app.interfaces.step import CAUSE_FILE, Step
+from bids_app.interfaces.step import CAUSE_FILE, Findings, Step
 
 
 @dataclass
 class Outcome:
-    """By step name. A step after a failed one appears nowhere."""
+    """Errors and seconds are by step name. A step after a failed one appears nowhere."""
 
-    outputs: dict[str, Any] = field(default_factory=dict)
+    findings: list[Findings] = field(default_factory=list)
     errors: dict[str, str] = field(default_factory=dict)
     seconds: dict[str, float] = field(default_factory=dict)
 
@@ -45,10 +44,10 @@ def run_workflow(workflow: Workflow, scratch: Path) -> Outcome:
             started[node.name] = time.perf_counter()
             return
         outcome.seconds[node.name] = round(time.perf_counter() - started[node.name], 2)
-        if event == "end":
-            outcome.outputs[node.name] = node.result.outputs
-        else:
+        if event != "end":
             outcome.errors[node.name] = _cause(node)
+        elif "findings" in node.interface.gives:
+            outcome.findings.append(node.result.outputs.findings)
 
     workflow.base_dir = str(scratch)
     workflow.config["execution"] = {

@@ -9,22 +9,28 @@ from bids_app.volume import Grid, Volume, bounding_box
 FIT_SPACING_MM = 5.0
 ITERATIONS = [15, 15, 10]
 SPLINE_MESH = [1, 1, 1]  # doubled at each level
+BRIGHT_LESION = 1.3  # of the median
 
 
-def fit_bias(scan: Volume, mask: Volume) -> Volume:
-    """The multiplicative field, fitted in the mask. It lies on a coarse grid and its median in the mask is 1."""
+def fit_bias(scan: Volume, mask: Volume, *, tumour: bool = False) -> Volume:
+    """The multiplicative field, fitted in the mask. It lies on a coarse grid and its median in the mask is 1.
+
+    A bright `tumour` would pass for bias, so then the field is stiffer and bright voxels are left out.
+    """
     brain = mask.crop(bounding_box(mask.data))
     grid = brain.grid.with_spacing(FIT_SPACING_MM)
     coarse = scan.on(grid).data
     inside = brain.on(grid).data > 0.9
     coarse /= np.median(coarse[inside])
     inside &= coarse > 0.5  # CSF is mostly noise, and N4 needs positive values
+    if tumour:
+        inside &= coarse < BRIGHT_LESION
     spacing = (FIT_SPACING_MM,) * 3
     field = ants.n4_bias_field_correction(
         ants.from_numpy(np.maximum(coarse, 0.01), spacing=spacing),
         ants.from_numpy(inside.astype(np.float32), spacing=spacing),
         shrink_factor=1,
-        convergence={"iters": ITERATIONS, "tol": 0},
+        convergence={"iters": ITERATIONS[:2] if tumour else ITERATIONS, "tol": 0},
         spline_param=SPLINE_MESH,
         return_bias_field=True,
     ).numpy()

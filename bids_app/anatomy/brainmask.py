@@ -13,7 +13,7 @@ from bids_app.networks.inference import predict
 from bids_app.volume import Volume, bounding_box
 
 SPACING_MM = 3.0
-MIN_BRAIN_ML = 200
+MIN_BRAIN_ML, MAX_BRAIN_ML = 200, 3500
 IN_MASK = 0.35  # under a half, since lost cortex is worse than extra CSF
 MIN_SCALP_SHARE = 0.2
 NO_SIGNAL = 0.02  # of bright tissue
@@ -51,7 +51,21 @@ def strip_skull(scan: Volume, network: Network) -> BrainMask:
         )
     else:
         mask = coarse.like(np.where(core, np.maximum(brain, 0.51), brain * (distance < 5))).on(grid).data > IN_MASK
-    cropped = Volume(mask, grid.affine).crop(bounding_box(mask, margin=2))
     cavity = ndimage.binary_dilation(largest_component(intracranial > 0.5))
     icv = np.nan if stripped else float(intracranial[cavity].sum()) * coarse.grid.voxel_volume
+    cropped = _cropped(Volume(mask, grid.affine))
     return BrainMask(cropped.like(filled(cropped.data)), icv)
+
+
+def adopt(drawn: Volume) -> Volume:
+    """A corrected mask, from the scan's grid to that of the network's masks."""
+    if not MIN_BRAIN_ML <= (ml := drawn.data.sum() * drawn.grid.voxel_volume / 1000) <= MAX_BRAIN_ML:
+        raise UnusableScanError(
+            f"a mask of {ml:.0f} mL is no brain; the limits are {MIN_BRAIN_ML} and {MAX_BRAIN_ML} mL"
+        )
+    share = drawn.at_spacing(1)
+    return _cropped(share.like(share.data > 0.5))
+
+
+def _cropped(mask: Volume) -> Volume:
+    return mask.crop(bounding_box(mask.data, margin=2))

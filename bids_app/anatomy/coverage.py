@@ -7,22 +7,13 @@ from scipy import ndimage
 from bids_app.anatomy import labels
 from bids_app.anatomy.masks import eroded, filled
 from bids_app.errors import UnusableScanError
-from bids_app.volume import Grid, Volume
+from bids_app.settings import MAX_THICKNESS_VOXEL_MM
+from bids_app.volume import Volume
 
-MAX_THICKNESS_VOXEL_MM = 1.5
-MAX_VOXEL_MM = 4.0
-TOLERANCE = 1.02
 CUT_MM2 = 600  # an edge that only touches the brain has less
 SLAB_MM2 = 9000
 CLOSING_VOXELS = 15  # narrower zeros are dark bone or CSF
 CUT_REGION = 0.05  # area on the cut, over the region's volume to the power 2/3
-
-
-def require_fine_voxels(grid: Grid) -> None:
-    if grid.spacing.max() > MAX_VOXEL_MM * TOLERANCE:
-        raise UnusableScanError(
-            f"its {grid.spacing.max():.3g} mm slices are too thick; the limit is {MAX_VOXEL_MM:g} mm"
-        )
 
 
 def cut_surface(scan: Volume, ids: Volume, *, stripped: bool) -> np.ndarray:
@@ -60,10 +51,10 @@ def withhold(table: pd.DataFrame, scan: Volume, ids: Volume, *, stripped: bool) 
     """The table without the values that would be wrong, and the reasons."""
     table, reasons = table.copy(), []
     coarsest = scan.grid.spacing.max()
-    if coarsest > MAX_THICKNESS_VOXEL_MM * TOLERANCE:
+    if coarsest > MAX_THICKNESS_VOXEL_MM:
         table.loc[table["measure"] != "volume", "value"] = np.nan
         reasons.append(
-            f"Thickness is n/a: it needs voxels up to {MAX_THICKNESS_VOXEL_MM} mm; these are {coarsest:.3g} mm. "
+            f"Thickness is n/a: it needs voxels up to {MAX_THICKNESS_VOXEL_MM:.1f} mm; these are {coarsest:.3g} mm. "
             "Do not pool these volumes with those of 1 mm scans."
         )
     on_cut = np.bincount(cut_surface(scan, ids, stripped=stripped), minlength=labels.MAX_ID + 1)

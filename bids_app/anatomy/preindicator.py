@@ -18,6 +18,7 @@ from bids_app.volume import Volume
 LEVELLING_SIGMA_MM = 15.0
 MIN_VOXELS = 50
 MIN_CONTRAST = 0.05
+VENTRICLES = [labels.VENTRICLE, labels.CLASS["3rd-Ventricle"], labels.CLASS["4th-Ventricle"]]
 
 
 @dataclass(frozen=True)
@@ -48,15 +49,16 @@ def rescale(scan: Volume, mask: Volume) -> tuple[Volume, float]:
 
 def measure(brain: Volume, classes: np.ndarray) -> Intensities:
     white, cortex = classes == labels.WHITE, classes == labels.CORTEX
-    fluid = np.isin(classes, [labels.VENTRICLE, labels.CLASS["3rd-Ventricle"], labels.CLASS["4th-Ventricle"]])
     if min(eroded(white).sum(), cortex.sum()) < MIN_VOXELS:
         raise UnusableScanError("white matter and cortex were not both found. Is this a T1w brain scan?")
-    if fluid.sum() < MIN_VOXELS:  # the CSF around the brain is the next best
-        fluid |= (classes == labels.OUTSIDE) & (brain.data > 0)
+    ventricles = np.isin(classes, VENTRICLES)
+    # The purest CSF that there is enough of. Only a weak network finds no ventricles.
+    choices = eroded(ventricles), ventricles, (classes == labels.OUTSIDE) & (brain.data > 0)
+    fluid = next((choice for choice in choices if choice.sum() >= MIN_VOXELS), choices[-1])
     level = _levelled(brain, classes).data
     tissue = brain.data[classes != labels.OUTSIDE]
     return Intensities(
-        csf=float(np.percentile(level[fluid], 20)),  # below the partial volume of narrow ventricles
+        csf=float(np.median(level[fluid])),
         cortex=float(np.median(level[cortex])),
         wm_mean=float(brain.data[white].mean()),
         wm_sd=float(brain.data[white].std()),
@@ -65,7 +67,9 @@ def measure(brain: Volume, classes: np.ndarray) -> Intensities:
     )
 
 
-def require_t1w_contrast(scan: Intensities) -> None:
+def require_t1w(classes: np.ndarray, scan: Intensities) -> None:
+    if np.isin(classes, VENTRICLES).sum() < MIN_VOXELS:
+        raise UnusableScanError("no ventricles were found. Is this a T1w brain scan?")
     if not scan.csf + MIN_CONTRAST < scan.cortex < 1 - MIN_CONTRAST:
         raise UnusableScanError(
             f"the contrast is not that of a T1w scan: CSF is at {scan.csf:.2f} and cortex at {scan.cortex:.2f} "

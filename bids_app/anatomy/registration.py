@@ -1,9 +1,8 @@
-"""Affine registration, with ANTs, to a template."""
+"""Registration with ANTs: affine to a template, and rigid between two contrasts."""
 
 import tempfile
 from contextlib import chdir
 from functools import cache
-from pathlib import Path
 
 import ants
 import numpy as np
@@ -16,7 +15,6 @@ from bids_app.io.templates import Space, bundled_template
 from bids_app.volume import Grid, Volume, bounding_box
 
 SPACING_MM = 5.0
-RAS_TO_LPS = np.diag([-1.0, -1, 1, 1])
 
 
 @cache
@@ -30,24 +28,18 @@ def load_template(space: Space | None = None) -> Volume:
 
 def register(brain: Volume, template: Volume) -> np.ndarray:
     """The affine from the scan's millimetres to the template's. Both are stripped and in RAS+ axis order."""
-    ants.config.set_ants_deterministic(True, seed_value=1)
     (moving, moving_frame), (fixed, fixed_frame) = _coarse(brain), _coarse(template)
-    with tempfile.TemporaryDirectory() as scratch, chdir(scratch):  # ANTs cannot parse every path
-        result = ants.registration(
-            fixed,
-            moving,
-            "Affine",
-            outprefix="./",
-            aff_metric="GC",
-            aff_random_sampling_rate=1,
-            aff_iterations=(40, 25, 8),
-            aff_shrink_factors=(3, 2, 1),
-            aff_smoothing_sigmas=(1.5, 1, 0),
-        )
-        transform = ants.read_transform(result["fwdtransforms"][0])
-    matrix, centre = transform.parameters[:9].reshape(3, 3), transform.fixed_parameters
-    fixed_to_moving = affines.from_matvec(matrix, transform.parameters[9:] + centre - matrix @ centre)
-    return fixed_frame @ np.linalg.inv(moving_frame @ fixed_to_moving)
+    return fixed_frame @ np.linalg.inv(moving_frame @ _optimise(fixed, moving, "Affine", "GC"))
+
+
+def register_rigidly(brain: Volume, other: Volume) -> np.ndarray:
+    """The motion from one scan's millimetres to those of another contrast's scan of the same brain."""
+    voxels = np.linalg.norm(brain.affine[:3, :3] @ np.diag(brain.data.shape)) / other.grid.spacing.min()
+    middle = affines.apply_affine(np.linalg.inv(other.affine) @ brain.affine, np.divide(brain.data.shape, 2))
+    around = other.grid.crop(tuple(slice(int(at - voxels / 2), int(at + voxels / 2)) for at in middle))
+    turned = resample(brain, np.eye(4), around.with_spacing(2))  # to the other's axes, as the headers have them
+    (moving, moving_frame), (fixed, fixed_frame) = _coarse(turned), _coarse(other)
+    return fixed_frame @ np.linalg.inv(moving_frame @ _optimise(fixed, moving, "Rigid", "mattes"))
 
 
 def resample(volume: Volume, to_template: np.ndarray, grid: Grid, *, labels: bool = False) -> Volume:
@@ -57,10 +49,24 @@ def resample(volume: Volume, to_template: np.ndarray, grid: Grid, *, labels: boo
     return Volume(data, grid.affine)
 
 
-def save_transform(moving_to_fixed: np.ndarray, path: Path) -> None:
-    """Write the ITK transform with which `antsApplyTransforms` resamples a moving image to the fixed space."""
-    pull = RAS_TO_LPS @ np.linalg.inv(moving_to_fixed) @ RAS_TO_LPS
-    ants.write_transform(ants.create_ants_transform(matrix=pull[:3, :3], translation=pull[:3, 3]), str(path))
+def _optimise(fixed: ants.ANTsImage, moving: ants.ANTsImage, kind: str, metric: str) -> np.ndarray:
+    """The affine from the fixed image's space to the moving image's."""
+    ants.config.set_ants_deterministic(True, seed_value=1)
+    with tempfile.TemporaryDirectory() as scratch, chdir(scratch):  # ANTs cannot parse every path
+        result = ants.registration(
+            fixed,
+            moving,
+            kind,
+            outprefix="./",
+            aff_metric=metric,
+            aff_random_sampling_rate=1,
+            aff_iterations=(40, 25, 8),
+            aff_shrink_factors=(3, 2, 1),
+            aff_smoothing_sigmas=(1.5, 1, 0),
+        )
+        transform = ants.read_transform(result["fwdtransforms"][0])
+    matrix, centre = transform.parameters[:9].reshape(3, 3), transform.fixed_parameters
+    return affines.from_matvec(matrix, transform.parameters[9:] + centre - matrix @ centre)
 
 
 def _coarse(brain: Volume) -> tuple[ants.ANTsImage, np.ndarray]:

@@ -1,5 +1,6 @@
 """Files that appear whole or not at all."""
 
+import glob
 import json
 import uuid
 from collections.abc import Iterator
@@ -16,6 +17,12 @@ def atomic(path: Path) -> Iterator[Path]:
         yield partial
         partial.replace(path)
     finally:
+        partial.unlink(missing_ok=True)
+
+
+def remove_partials(path: Path) -> None:
+    """Those that a killed writer left. No other writer may be at work."""
+    for partial in path.parent.glob(f".{'[0-9a-f]' * 8}.{glob.escape(path.name)}"):
         partial.unlink(missing_ok=True)
 
 

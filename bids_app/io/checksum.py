@@ -15,3 +15,12 @@ def checksum(paths: Iterable[Path]) -> str | None:
     except OSError:
         return None
     return digest.hexdigest()
+
+
+def stamp(path: Path) -> str | None:
+    """Changes whenever the file does, even if its modification time is set back."""
+    try:
+        found = path.stat()
+    except OSError:
+        return None
+    return f"{found.st_size} {found.st_mtime_ns} {found.st_ctime_ns}"

@@ -1,52 +1,78 @@
-"""Finding scans in a BIDS dataset, with pybids."""
+"""Finding scans in a BIDS dataset. Only the subjects asked for are listed, since indexing 2,000 takes half a minute."""
 
+import logging
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import pairwise
 from pathlib import Path
 
-from bids import BIDSLayout, BIDSLayoutIndexer
 from bids.exceptions import BIDSValidationError
+from bids.layout.validation import validate_root
 from bids_validator import BIDSValidator
+from upath import UPath
 
 from bids_app.errors import InvalidDatasetError, NothingMatchedError
 from bids_app.io.scan import Scan
 
+ANATOMICAL = re.compile(r"[^.].*_(T1w|FLAIR)\.nii(\.gz)?")
 
-def find_scans(
-    root: Path, subjects: Sequence[str] = (), sessions: Sequence[str] = (), *, validate: bool = True
-) -> list[Scan]:
-    """The magnitude T1w scans of these subjects and sessions, or of all. Other subjects are not indexed."""
+
+def list_scans(root: Path, subjects: Sequence[str] = (), *, validate: bool = True) -> list[Scan]:
+    """Every T1w and FLAIR file of these subjects, or of all."""
     if not root.is_dir():
         raise InvalidDatasetError(f"{root}: no such folder")
-    if broken := [
-        str(path) for path in ([root / name for name in subjects] or root.iterdir()) if _is_broken_subject(path)
-    ]:
-        raise InvalidDatasetError(f"{', '.join(broken)}: a link to nothing. Restore or remove it")
-    wanted = "|".join(map(re.escape, subjects)) or "sub-[^/]+"
-    ignore = [re.compile(rf"^/(?!(?:{wanted})(?:/|$))."), re.compile(r"/\.")]
     try:
-        indexer = BIDSLayoutIndexer(validate=False, ignore=ignore, index_metadata=False)
-        layout = BIDSLayout(root, validate=validate, indexer=indexer)
-    except (BIDSValidationError, ValueError) as error:
+        validate_root(UPath(root), validate)
+    except (BIDSValidationError, ValueError, TypeError) as error:
         raise InvalidDatasetError(f"{root}: {str(error).splitlines()[0]}") from None
-    files = layout.get(suffix="T1w", extension=[".nii", ".nii.gz"])
-    scans = sorted((Scan(root, Path(file.relpath)) for file in files), key=lambda scan: scan.relative)
-    scans = [scan for scan in scans if scan.is_magnitude and (not sessions or scan.session in sessions)]
-    found = {name for scan in scans for name in (scan.subject, scan.session)}
+    folders = [root / name for name in dict.fromkeys(subjects)] or list(root.glob("sub-*"))
+    if broken := [str(path) for path in folders if path.is_symlink() and not path.exists()]:
+        raise InvalidDatasetError(f"{', '.join(broken)}: a link to nothing. Restore or remove it")
+    files = sorted(path for folder in folders if folder.parent == root for path in _files(folder, depth=3))
+    return [Scan(root, path.relative_to(root)) for path in files]
+
+
+def choose_scans(
+    root: Path,
+    scans: Sequence[Scan],
+    wanted: Callable[[Scan], bool],
+    subjects: Sequence[str] = (),
+    sessions: Sequence[str] = (),
+    *,
+    validate: bool = True,
+    kind: str = "T1w",
+) -> list[Scan]:
+    """The wanted magnitude scans of these sessions. Each subject named must have one."""
+    chosen = [
+        scan for scan in scans if scan.is_magnitude and (not sessions or scan.session in sessions) and wanted(scan)
+    ]
+    found = {name for scan in chosen for name in (scan.subject, scan.session)}
     missing = [name for name in (*subjects, *sessions) if name not in found]
-    if missing or not scans:
-        raise NothingMatchedError(f"{root}: no T1w scan found" + (f" for {', '.join(missing)}" if missing else ""))
-    _require_clear_names(scans, validate)
-    return scans
+    message = f"{root}: no {kind} scan found" + (f" for {', '.join(missing)}" if missing else "")
+    if not chosen or (missing and not (subjects and found.issuperset(subjects))):
+        raise NothingMatchedError(message)
+    if missing:  # a few subjects need not have every session
+        logging.getLogger(__name__).warning("%s", message)
+    _require_clear_names(chosen, validate)
+    return chosen
 
 
-def _is_broken_subject(path: Path) -> bool:
-    return path.name.startswith("sub-") and path.is_symlink() and not path.exists()
+def find_scans(root: Path, suffix: str, *, validate: bool = True) -> list[Scan]:
+    """The dataset's magnitude scans of one kind."""
+    scans = list_scans(root, validate=validate)
+    return choose_scans(root, scans, lambda scan: scan.suffix == suffix, validate=validate, kind=suffix)
+
+
+def _files(folder: Path, depth: int) -> list[Path]:
+    """Links to folders are followed. An unreadable folder is an error, not an empty one."""
+    found = []
+    for path in folder.iterdir() if depth and not folder.name.startswith(".") and folder.is_dir() else ():
+        found += [path] if ANATOMICAL.fullmatch(path.name) else _files(path, (depth - 1) * (not path.suffix))
+    return found
 
 
 def _require_clear_names(scans: list[Scan], validate: bool) -> None:
-    if twice := [str(first.path) for first, second in pairwise(scans) if first.prefix == second.prefix]:
+    if twice := [str(a.path) for a, b in pairwise(scans) if (a.prefix, a.suffix) == (b.prefix, b.suffix)]:
         raise InvalidDatasetError(f"{', '.join(twice)}: there is also a compressed copy. Keep one of the two")
     validator = BIDSValidator()
     if validate and (odd := [str(s.path) for s in scans if not validator.is_bids(f"/{s.relative.as_posix()}")]):

@@ -2,38 +2,58 @@
 
 import math
 import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 import nibabel as nib
 import numpy as np
-from nibabel.filebasedimages import ImageFileError
+from nibabel.arrayproxy import ArrayProxy
+from nibabel.freesurfer.mghformat import MGHError, MGHHeader
+from nibabel.openers import ImageOpener
 from nibabel.spatialimages import HeaderDataError
+from nibabel.wrapstruct import WrapStructError
 
 from bids_app.errors import UnusableScanError
 from bids_app.volume import Grid, Volume
 
 MAX_VOXELS = 640**3
+MAX_EXTRA_BYTES = 2**24  # before or after the voxels
+MAX_COMPRESSION = 300  # of a large scan; a stripped brain in a wide field reaches about 50, and zeros 1,000
 FIELD_OF_VIEW_MM = (20, 600)
 MAX_SHEAR = 0.02  # cosine between two axes: about one degree
 MM_PER_UNIT = {1: 1000.0, 3: 0.001}  # NIfTI's codes for metres and microns
-READ_ERRORS = (OSError, EOFError, ValueError, zlib.error, ImageFileError, HeaderDataError)
+READ_ERRORS = (OSError, EOFError, ValueError, KeyError, zlib.error, HeaderDataError, WrapStructError, MGHError)
 
 
 def load_volume(path: Path) -> Volume:
     """Read a 3D image as finite float32, in the file's own axis order. The sform wins when it is set."""
-    try:
-        image = _open(path)
-        grid = _checked_grid(image)
-        data = image.get_fdata(dtype=np.float32).reshape(grid.shape)
-    except READ_ERRORS as error:
-        raise UnusableScanError(f"the file is damaged or is not an image ({error}). Copy or convert it again") from None
-    return Volume(np.nan_to_num(data, posinf=0, neginf=0), grid.affine)
+    with _opened(path) as (file, header):
+        grid = _checked_grid(header)
+        data = np.asarray(ArrayProxy(file, header, mmap=False), np.float32).reshape(grid.shape)
+        if len(file.read(MAX_EXTRA_BYTES + 1)) > MAX_EXTRA_BYTES:  # reaching the end also checks gzip's CRC
+            raise UnusableScanError("the file holds far more data than its header describes. Convert it again")
+    data[~np.isfinite(data)] = 0
+    return Volume(data, grid.affine)
 
 
 def load_grid(path: Path) -> Grid:
-    """The grid of an image that is known to load."""
-    return _checked_grid(_open(path))
+    """From the header alone."""
+    with _opened(path) as (_, header):
+        return _checked_grid(header)
+
+
+def scan_grid(path: Path) -> Grid:
+    """The grid of a file that should hold a head, which unlike a mask cannot be nearly all one value."""
+    with _opened(path) as (_, header):
+        grid = _checked_grid(header)
+    unpacked, stored = math.prod(grid.shape) * header.get_data_dtype().itemsize, path.stat().st_size
+    if unpacked > max(MAX_COMPRESSION * stored, 4 * MAX_EXTRA_BYTES):
+        raise UnusableScanError(
+            f"its {stored:,} bytes cannot hold a head of {grid.shape} voxels: it is blank or cut short"
+        )
+    return grid
 
 
 def save_volume(volume: Volume, path: Path, step: float | None = None) -> None:
@@ -47,24 +67,45 @@ def save_volume(volume: Volume, path: Path, step: float | None = None) -> None:
     image.to_filename(path)
 
 
-def _open(path: Path) -> Any:
+@contextmanager
+def _opened(path: Path) -> Iterator[tuple[ImageOpener, Any]]:
+    """The file and its header. Header extensions are never read, since they can claim any size."""
     if path.is_symlink() and not path.exists():
         raise UnusableScanError("the file is a link to nothing. In a DataLad dataset, run `datalad get` on it")
-    if path.stat().st_size == 0:
-        raise UnusableScanError("the file is empty. Copy or convert it again")
-    return nib.load(path, mmap=False)
+    try:
+        if path.stat().st_size == 0:
+            raise UnusableScanError("the file is empty. Copy or convert it again")
+        with ImageOpener(str(path)) as file:
+            yield file, _header(file.read(nib.Nifti2Header.sizeof_hdr), path)
+    except PermissionError:
+        raise UnusableScanError("you have no permission to read the file") from None
+    except READ_ERRORS as error:
+        raise UnusableScanError(f"the file is damaged or is not an image ({error}). Copy or convert it again") from None
 
 
-def _checked_grid(image: Any) -> Grid:
+def _header(block: bytes, path: Path) -> Any:
+    if path.suffix in (".mgz", ".mgh"):
+        return MGHHeader(block[: MGHHeader._hdrdtype.itemsize])
+    for kind in (nib.Nifti1Header, nib.Nifti2Header):
+        if kind.may_contain_header(block):
+            return kind(block[: kind.sizeof_hdr])
+    raise ValueError("no NIfTI header")
+
+
+def _checked_grid(header: Any) -> Grid:
     """Refuse from the header alone, before any voxel is read."""
-    shape = tuple(int(size) for size in image.shape)
+    shape = tuple(int(size) for size in header.get_data_shape())
     if len(shape) < 3 or math.prod(shape[3:]) != 1:
         raise UnusableScanError(f"the image has shape {shape}, but one 3D volume is needed")
     if math.prod(shape) > MAX_VOXELS:
         raise UnusableScanError(f"the header claims {shape} voxels; the limit is {MAX_VOXELS:,} in all")
-    if image.get_data_dtype().kind not in "uif":
+    if header.get_data_offset() > MAX_EXTRA_BYTES:
+        raise UnusableScanError(
+            f"the header claims {header.get_data_offset():,} bytes; the limit is {MAX_EXTRA_BYTES:,}"
+        )
+    if header.get_data_dtype().kind not in "uif":
         raise UnusableScanError("the voxels are complex or colour values, but a magnitude image is needed")
-    grid = Grid(shape[:3], _affine_in_mm(image))
+    grid = Grid(shape[:3], _affine_in_mm(header))
     extent = grid.spacing * grid.shape
     if not np.all((extent >= FIELD_OF_VIEW_MM[0]) & (extent <= FIELD_OF_VIEW_MM[1])):
         size = " x ".join(f"{side:.4g}" for side in extent)
@@ -75,12 +116,12 @@ def _checked_grid(image: Any) -> Grid:
     return grid
 
 
-def _affine_in_mm(image: Any) -> np.ndarray:
-    affine = np.array(image.affine, dtype=float)
-    if isinstance(image, nib.Nifti1Image):
-        if not (image.header["sform_code"] or image.header["qform_code"]):
+def _affine_in_mm(header: Any) -> np.ndarray:
+    affine = np.array(header.get_best_affine(), dtype=float)
+    if isinstance(header, nib.Nifti1Header):
+        if not (header["sform_code"] or header["qform_code"]):
             raise UnusableScanError(
                 "the header sets no qform or sform, so left and right are unknown. Convert it again"
             )
-        affine[:3] *= MM_PER_UNIT.get(int(image.header["xyzt_units"]) & 7, 1.0)
+        affine[:3] *= MM_PER_UNIT.get(int(header["xyzt_units"]) & 7, 1.0)
     return affine

@@ -9,7 +9,6 @@ from bids_app.errors import UsageError
 from bids_app.io.atomic import write_json
 
 FORMAT_VERSION = 1
-SUFFIX = "_desc-T1w_status.json"
 
 
 @dataclass(frozen=True)
@@ -34,8 +33,8 @@ class Status:
         return self.state in ("done", "flagged")
 
 
-def status_path(output_dir: Path, prefix: Path) -> Path:
-    return output_dir / f"{prefix}{SUFFIX}"
+def status_path(output_dir: Path, prefix: Path, suffix: str = "T1w") -> Path:
+    return output_dir / f"{prefix}_desc-{suffix}_status.json"
 
 
 def write_status(status: Status, path: Path) -> None:
@@ -53,13 +52,14 @@ def read_status(path: Path) -> Status | None:
         return None
 
 
-def find_prefixes(output_dir: Path, subject: str = "sub-*") -> list[Path]:
+def find_prefixes(output_dir: Path, subject: str = "sub-*", suffix: str = "T1w") -> list[Path]:
     """The scans that have a record or a table here."""
+    endings = [f"_desc-{suffix}_status.json", *["_morph.tsv"] * (suffix == "T1w")]
     found = {
-        path.relative_to(output_dir).with_name(path.name.removesuffix(suffix))
+        path.relative_to(output_dir).with_name(path.name.removesuffix(ending))
         for folder in (*output_dir.glob(f"{subject}/anat"), *output_dir.glob(f"{subject}/ses-*/anat"))
         for path in folder.iterdir()
-        for suffix in (SUFFIX, "_morph.tsv")
-        if path.name.endswith(suffix) and path.name.startswith("sub-")
+        for ending in endings
+        if path.name.endswith(ending) and path.name.startswith("sub-")
     }
     return sorted(found)

@@ -2,6 +2,7 @@
 
 import re
 from pathlib import Path
+from typing import TextIO
 
 import pandas as pd
 
@@ -12,20 +13,24 @@ FORMULA = re.compile(r"[=@\t\r]|[+-](?![\d.,]+(?:[eE][+-]?\d+)?$)")
 
 
 def write_table(table: pd.DataFrame, path: Path, missing: str = MISSING) -> None:
-    """TSV or CSV, by extension. Text that a spreadsheet would run as a formula gets a leading apostrophe."""
+    """TSV or CSV, by extension."""
+    with atomic(path) as partial, partial.open("w", encoding="utf-8", newline="") as file:
+        print_table(table, file, missing, "," if path.suffix == ".csv" else "\t")
+
+
+def print_table(table: pd.DataFrame, file: TextIO, missing: str = MISSING, separator: str = "\t") -> None:
+    """Text that a spreadsheet would run as a formula gets a leading apostrophe."""
     text = {
         name: table[name].astype("category").map(_inert, na_action="ignore")
         for name in table.select_dtypes(exclude=["number", "bool"])
     }
-    with atomic(path) as partial:
-        table.assign(**text).rename(columns=_inert).to_csv(
-            partial, sep="," if path.suffix == ".csv" else "\t", index=False, na_rep=missing, float_format="%.8g"
-        )
+    inert = table.assign(**text).rename(columns=_inert)
+    inert.to_csv(file, sep=separator, index=False, na_rep=missing, float_format="%.8g")
 
 
-def read_own_table(path: Path) -> pd.DataFrame:
-    """A table that `write_table` wrote."""
-    return pd.read_csv(path, sep="\t", na_values=[MISSING], keep_default_na=False)
+def read_own_table(path: Path, text: tuple[str, ...] = ()) -> pd.DataFrame:
+    """A table that `write_table` wrote. The `text` columns stay text even if they look like numbers."""
+    return pd.read_csv(path, sep="\t", na_values=[MISSING], keep_default_na=False, dtype=dict.fromkeys(text, str))
 
 
 def read_numbers(path: Path, columns: tuple[str, ...] = ("value",)) -> dict[tuple[str, str], list[float]]:

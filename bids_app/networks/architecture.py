@@ -16,6 +16,7 @@ class Architecture:
     depths: Sequence[int]  # encoder convolutions at each resolution
     recipe: Recipe = "default"
     coarsening: int = 1  # the network's voxels are this many times larger than those it is given
+    dimensions: int = 3  # with 2 it sees one axial slice at a time
 
 
 class Network(nn.Module):

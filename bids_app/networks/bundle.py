@@ -11,6 +11,7 @@ import torch
 from bids_app.errors import UsageError
 from bids_app.io.atomic import atomic, write_json
 from bids_app.networks.architecture import Architecture, Network
+from bids_app.networks.autoencoder import Autoencoder
 from bids_app.networks.cards import FORMAT_VERSION, read_card
 from bids_app.networks.inference import place
 from bids_app.networks.park import ParkUNet
@@ -24,6 +25,8 @@ class Model:
 
 
 def build_network(architecture: Architecture) -> Network:
+    if architecture.dimensions == 2:
+        return Autoencoder(architecture)
     return {"default": UNet, "paper": ParkUNet}[architecture.recipe](architecture)
 
 

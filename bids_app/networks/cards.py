@@ -9,7 +9,9 @@ from typing import Any, get_args
 from bids_app.errors import UsageError
 from bids_app.settings import Task
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+# Format 1 held the 20th percentile of the ventricles. Their median lay this much higher in five training scans.
+CSF_MEDIAN_SHIFT = 0.017
 SHIPPED = Path(__file__).parents[1] / "models"
 
 
@@ -32,7 +34,7 @@ def card_to_fine_tune(task: Task, bundles: Sequence[Path]) -> Path:
 
 
 def read_card(path: Path) -> dict[str, Any]:
-    """The card, once it is known to describe the weights beside it."""
+    """The card, once it is known to describe the weights beside it. An older format is brought up to date."""
     try:
         card = json.loads(path.read_bytes())
         if card["format_version"] > FORMAT_VERSION:
@@ -41,6 +43,8 @@ def read_card(path: Path) -> dict[str, Any]:
             raise UsageError(f"{path}: this model was trained for the task {card['task']}")
         if hashlib.sha256(path.with_suffix(".safetensors").read_bytes()).hexdigest() != card["sha256"]:
             raise UsageError(f"{path}: the weights do not match this card's checksum. Copy the bundle again")
+        if card["format_version"] == 1 and card["task"] == "anatomy":
+            card["statistics"]["csf"] += CSF_MEDIAN_SHIFT
     except (OSError, ValueError, KeyError, TypeError) as error:
         raise UsageError(f"{path}: not a readable model bundle ({error!r})") from None
     return card

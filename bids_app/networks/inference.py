@@ -15,7 +15,8 @@ def choose_device(name: str) -> torch.device:
 
 
 def place(network: Network, device: torch.device) -> Network:
-    return network.to(device=device, memory_format=torch.channels_last_3d)  # type: ignore[call-overload]
+    layout = torch.channels_last if network.architecture.dimensions == 2 else torch.channels_last_3d
+    return network.to(device=device, memory_format=layout)  # type: ignore[call-overload]
 
 
 def uses_bfloat16(device: torch.device) -> bool:

@@ -41,6 +41,18 @@ def mask_figure(scan: Volume, mask: Volume) -> Figure:
     return figure
 
 
+def lesion_figure(scan: Volume, mask: Volume, lesion: Volume) -> Figure:
+    """Slices through the lesion or, without one, through the brain."""
+    head, mask = near_brain(scan, mask)
+    outlined = lesion.on(mask.grid).data
+    places = np.argwhere(outlined > 0.5 if outlined.max() > 0.5 else mask.data) / outlined.shape
+    cuts = [(2, 0.1), (2, 0.37), (2, 0.63), (2, 0.9)], [(1, 0.25), (1, 0.75), (0, 0.25), (0, 0.75)]
+    mosaic = Mosaic([[(axis, float(np.quantile(places[:, axis], share))) for axis, share in row] for row in cuts])
+    figure, axes = mosaic.over(head.data, 1.05 * float(np.percentile(head.data[mask.data], 99.7)))
+    axes.contour(mosaic.tile(outlined), [0.5], colors="#ff5252", linewidths=0.8)
+    return figure
+
+
 def bias_figure(brain: Volume, field: Volume) -> Figure:
     figure, axes = STRIP.over(brain.data)
     _overlay(axes, STRIP.tile(field_on(field, brain.grid) * (brain.data > 0)), "RdBu_r", (0.7, 1.3), "gain", 0.7)

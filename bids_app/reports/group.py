@@ -16,7 +16,9 @@ from bids_app.reports.cortex import cortex_figure
 from bids_app.reports.page import data_uri, write_page
 from bids_app.reports.scan_list import scan_list
 from bids_app.settings import GroupSettings
+from bids_app.stats.raters import MEASURES
 from bids_app.study.analysis import Analysis
+from bids_app.study.lesions import LesionStudy
 
 HEADLINES = {
     "Mean thickness (mm)": ("Cortex", "thickness"),
@@ -32,24 +34,34 @@ INTENSITIES = {
 }
 
 
-def write_group_report(analysis: Analysis, settings: GroupSettings) -> Path:
+def write_group_report(analysis: Analysis | None, lesions: LesionStudy | None, settings: GroupSettings) -> Path:
+    tables = (_shown_tables(analysis) if analysis else {}) | (lesions.tables if lesions else {})
     with matplotlib.rc_context({"text.parse_math": False}):  # site names are text, whatever they hold
-        pictures = {name: _picture(figure) for name, figure in _figures(analysis).items() if figure}
-    used = analysis.excluded.isna()
+        figures = _figures(analysis) if analysis else {}
+        if (scores := tables.pop("rater_scores", None)) is not None:
+            figures["raters"] = charts.distributions({name: scores[name] for name in MEASURES}, scores["rater"])
+        pictures = {name: _picture(figure) for name, figure in figures.items() if figure}
+    content: dict[str, Any] = {}
+    if analysis:
+        used = analysis.excluded.isna()
+        content = {
+            "analysis": analysis,
+            "scans": scan_list(analysis, settings.output_dir),
+            "used_scans": int(used.sum()),
+            "used_people": analysis.design.people[used].nunique(),
+            "exclusions": analysis.excluded.value_counts().to_dict(),
+        }
     path = settings.output_dir / "group.html"
     write_page(
-        "group.html",
+        "group.html" if analysis else "group_flair.html",
         path,
-        analysis=analysis,
+        lesions=lesions,
         settings=settings,
         version=__version__,
         glossary=glossary,
         pictures=pictures,
-        tables={name: _rows(table) for name, table in _shown_tables(analysis).items()},
-        scans=scan_list(analysis, settings.output_dir),
-        used_scans=int(used.sum()),
-        used_people=analysis.design.people[used].nunique(),
-        exclusions=analysis.excluded.value_counts().to_dict(),
+        tables={name: _rows(table) for name, table in tables.items()},
+        **content,
     )
     return path
 

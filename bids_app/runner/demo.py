@@ -27,7 +27,11 @@ def run_demo(folder: Path, resources: Resources) -> int:
     bids_dir, output_dir = folder / "bids", folder / "derivatives"
     simulate_study(bids_dir)
     failed = run_participants(ParticipantSettings(bids_dir, output_dir, resources))
-    return failed or run_group(GroupSettings(bids_dir, output_dir, contrast=Contrast("group", ("atrophy", "control"))))
+    return failed or run_group(
+        GroupSettings(
+            bids_dir, output_dir, contrast=Contrast("group", ("atrophy", "control")), work_dir=resources.work_dir
+        )
+    )
 
 
 def simulate_study(bids_dir: Path) -> None:

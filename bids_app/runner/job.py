@@ -1,84 +1,116 @@
-"""Everything that one scan's process needs to know."""
+"""Everything that one scan's process needs to know, and whether it need run at all."""
 
-import logging
-from dataclasses import dataclass
+import hashlib
+from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 from bids_app import __version__
-from bids_app.io.checksum import checksum
-from bids_app.io.freesurfer import find_subject_dir
+from bids_app.io.checksum import checksum, stamp
 from bids_app.io.scan import Scan
 from bids_app.io.status import Status, read_status, status_path
-from bids_app.io.templates import Space, find_space
-from bids_app.networks.cards import find_cards, read_card
+from bids_app.io.templates import Space
 from bids_app.settings import Normalisation, ParticipantSettings, Task
+
+TASKS: dict[str, tuple[Task, ...]] = {"T1w": ("anatomy", "parcels", "brainmask"), "FLAIR": ("brainmask", "glioma")}
 
 
 @dataclass(frozen=True)
-class Job:
-    scan: Scan
+class Setup:
+    """What all the jobs of a run share."""
+
     settings: ParticipantSettings
-    cards: dict[Task, Path]
+    card_paths: dict[Task, Path]
+    cards: dict[Task, dict[str, Any]]
     normalisation: Normalisation
     spaces: tuple[Space, ...]
-    recon: Path | None
-    provenance: dict[str, Any]  # results with the same provenance need not be made again
+
+
+@dataclass(frozen=True, eq=False)
+class Job:
+    scan: Scan
+    setup: Setup
+    recon: Path | None = None
+    corrected: dict[str, Path] = field(default_factory=dict)  # "brain" and "lesion" masks
+    raters: dict[str, Path] = field(default_factory=dict)
+    t1ws: tuple[Scan, ...] = ()  # of a FLAIR's session
+
+    @property
+    def settings(self) -> ParticipantSettings:
+        return self.setup.settings
 
     @property
     def status_path(self) -> Path:
-        return status_path(self.settings.output_dir, self.scan.prefix)
+        return status_path(self.settings.output_dir, self.scan.prefix, self.scan.suffix)
 
-    def started(self) -> Status:
-        """The record of a scan in progress. It lists earlier outputs, so that a success can clear the stale ones."""
-        earlier = read_status(self.status_path)
-        return Status(
-            self.scan.relative.as_posix(),
-            "started",
-            self.provenance,
-            dataset=str(self.scan.root.resolve()),
-            outputs=earlier.outputs if earlier else [],
-        )
+    @property
+    def models(self) -> dict[Task, str]:
+        """The checksums of those that it uses."""
+        return {task: self.setup.cards[task]["sha256"] for task in TASKS[self.scan.suffix]}
 
-    def is_met_by(self, earlier: Status) -> bool:
+    @cached_property
+    def source(self) -> dict[str, str | None]:
+        """The scan is read again only if its size or times have changed since its last record."""
+        earlier, now = read_status(self.status_path), stamp(self.scan.path)
+        known = earlier.provenance if earlier and now and earlier.provenance.get("source_stamp") == now else {}
+        return {"source_sha256": known.get("source_sha256") or checksum([self.scan.path]), "source_stamp": now}
+
+    @cached_property
+    def measured_t1ws(self) -> dict[Scan, Status]:
+        """Ask only once the session's T1w jobs have ended."""
+        statuses = {scan: read_status(status_path(self.settings.output_dir, scan.prefix)) for scan in self.t1ws}
+        return {scan: status for scan, status in statuses.items() if status and status.measured}
+
+    @cached_property
+    def provenance(self) -> dict[str, Any]:
+        """Results with the same provenance need not be made again."""
+        own: dict[str, Any] = {"version": __version__, "models": self.models} | self.source
+        if self.settings.corrections:
+            own["corrected_sha256"] = {name: checksum([path]) for name, path in self.corrected.items()} or None
+        if self.scan.suffix == "T1w":
+            own |= {"normalisation": self.setup.normalisation, "output_spaces": list(self.settings.output_spaces)}
+            if self.settings.fs_subjects_dir:
+                files = (
+                    [*self.recon.glob("mri/aparc+aseg.mgz"), *sorted(self.recon.glob("stats/*.stats"))]
+                    if self.recon
+                    else []
+                )
+                own["freesurfer_sha256"] = checksum(files)
+            return own
+        card = self.setup.cards["glioma"]
+        own |= {"normalisation": card["recipe"]["normalisation"], "recipe": card["architecture"]["recipe"]}
+        own["t1w_sha256"] = {scan.prefix.name: _identity(status) for scan, status in self.measured_t1ws.items()}
+        if self.settings.raters:
+            own["raters_sha256"] = {name: checksum([path]) for name, path in self.raters.items()}
+        return own
+
+    def record(self) -> Status:
+        """That of a scan in progress."""
+        return Status(self.scan.relative.as_posix(), "started", self.provenance, dataset=str(self.scan.root.resolve()))
+
+    def is_met_by(self, earlier: Status | None) -> bool:
         """Whether earlier results are current, and hold all that is asked for. They outlive a dropped source file."""
+        if not earlier or not earlier.measured or earlier.retry:
+            return False
         wanted, had = dict(self.provenance), earlier.provenance
+        del wanted["source_stamp"]
         if wanted["source_sha256"] is None:
             del wanted["source_sha256"]
         return (
-            earlier.measured
-            and not earlier.retry
-            and set(wanted.pop("output_spaces")) <= set(had["output_spaces"])
-            and wanted.items() <= had.items()
+            set(wanted.pop("output_spaces", ())) <= set(had.get("output_spaces", ()))
+            and all(had.get(key) == value for key, value in wanted.items())
             and all((self.settings.output_dir / name).exists() for name in earlier.outputs)
         )
 
-    def collides_with(self, earlier: Status) -> bool:
+    def collides_with(self, earlier: Status | None) -> bool:
         """Whether earlier results of this name are of another dataset's scan."""
-        other_scan = earlier.provenance["source_sha256"] != self.provenance["source_sha256"]
-        return earlier.measured and other_scan and earlier.dataset != str(self.scan.root.resolve())
+        if not earlier or not earlier.measured or earlier.dataset == str(self.scan.root.resolve()):
+            return False
+        return bool(earlier.provenance["source_sha256"] != self.source["source_sha256"])
 
 
-def plan_jobs(scans: list[Scan], settings: ParticipantSettings) -> list[Job]:
-    card_paths = find_cards(settings.models)
-    cards = {task: read_card(path) for task, path in card_paths.items()}
-    for task, card in cards.items():
-        if card.get("finished") is False:
-            logging.getLogger(__name__).warning("%s: its training has not finished", card_paths[task])
-    normalisation = settings.normalisation or cards["anatomy"]["recipe"]["normalisation"]
-    spaces = tuple(map(find_space, settings.output_spaces))
-    shared = {
-        "version": __version__,
-        "models": {task: card["sha256"] for task, card in cards.items()},
-        "normalisation": normalisation,
-        "output_spaces": list(settings.output_spaces),
-    }
-    jobs = []
-    for scan in scans:
-        recon = find_subject_dir(settings.fs_subjects_dir, scan) if settings.fs_subjects_dir else None
-        inputs = {"source_sha256": checksum([scan.path])}
-        if settings.fs_subjects_dir:
-            compared = [*recon.glob("mri/aparc+aseg.mgz"), *sorted(recon.glob("stats/*.stats"))] if recon else []
-            inputs["freesurfer_sha256"] = checksum(compared)
-        jobs.append(Job(scan, settings, card_paths, normalisation, spaces, recon, shared | inputs))
-    return jobs
+def _identity(t1w: Status) -> str:
+    """Of what decides a T1w scan's labels."""
+    keys = "version", "models", "normalisation", "source_sha256", "corrected_sha256"
+    return hashlib.sha256(repr([t1w.provenance.get(key) for key in keys]).encode()).hexdigest()

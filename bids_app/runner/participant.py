@@ -1,17 +1,21 @@
 """The participant level."""
 
+import errno
 import logging
 from collections import Counter
-from dataclasses import replace
+from contextlib import closing
 
 from tqdm import tqdm
 
-from bids_app.errors import UsageError
-from bids_app.io.dataset import find_scans
+from bids_app.errors import BidsAppError, UsageError
 from bids_app.io.derivatives import describe_dataset
-from bids_app.io.status import Status, read_status, write_status
+from bids_app.io.status import Status, read_status, status_path
 from bids_app.reports.subject import report_path, write_subject_report
-from bids_app.runner.job import Job, plan_jobs
+from bids_app.runner.claims import open_claims
+from bids_app.runner.job import TASKS, Job
+from bids_app.runner.plan import plan_run
+from bids_app.runner.records import flag_lesions
+from bids_app.runner.scratch import run_scratch
 from bids_app.runner.supervisor import supervise
 from bids_app.settings import ParticipantSettings
 
@@ -20,40 +24,61 @@ log = logging.getLogger(__name__)
 
 def run_participants(settings: ParticipantSettings) -> int:
     """Measure the scans that are missing or stale, and return the exit code."""
-    if settings.fs_subjects_dir and not settings.fs_subjects_dir.is_dir():
-        raise UsageError(f"--fs-subjects-dir {settings.fs_subjects_dir}: no such folder")
     if settings.resources.device == "cuda":
         from bids_app.networks.inference import choose_device  # torch takes seconds to import
 
         choose_device("cuda")
-    scans = find_scans(settings.bids_dir, settings.subjects, settings.sessions, validate=settings.validate)
-    jobs = plan_jobs(scans, settings)
-    statuses = {job.scan: status for job in jobs if (status := read_status(job.status_path))}
-    if taken := [
-        job.scan.prefix.name for job in jobs if job.scan in statuses and job.collides_with(statuses[job.scan])
-    ]:
-        raise UsageError(
-            f"{settings.output_dir} has results for {', '.join(taken)} from other images in another dataset. "
-            "Use a new output folder, or remove those results"
-        )
-    describe_dataset(settings.output_dir, settings.bids_dir)
-    if settings.resources.work_dir:
-        settings.resources.work_dir.mkdir(parents=True, exist_ok=True)
-
-    pending = [job for job in jobs if not (job.scan in statuses and job.is_met_by(statuses[job.scan]))]
-    if len(pending) < len(jobs):
-        log.info("%d of %d scans are already done", len(jobs) - len(pending), len(jobs))
-    finished = tqdm(supervise(pending, settings.resources), total=len(pending), unit="scan", disable=not pending)
-    for job, exit_code in finished:
-        statuses[job.scan] = _close(job, exit_code)
-        _report(job)
-    for job in jobs:
+    plan = plan_run(settings)
+    pending = plan.pending()
+    _keep_corrections(pending)
+    if len(pending) < len(plan.jobs):
+        log.info("%d of %d scans are already done", len(plan.jobs) - len(pending), len(plan.jobs))
+    try:
+        describe_dataset(settings.output_dir, settings.bids_dir)
+        ended = _measure(pending, settings) if pending else {}
+    except OSError as error:
+        if error.errno not in (errno.ENOSPC, errno.EDQUOT):
+            raise
+        raise BidsAppError(
+            f"{error.filename2 or error.filename or settings.output_dir}: {error.strerror}. "
+            "Finished scans are kept; make room and run the same command again"
+        ) from None
+    statuses = []
+    for job in plan.jobs:
+        if status := ended.get(job) or read_status(job.status_path):
+            statuses.append(status)
         report = report_path(settings.output_dir, job.scan.subject)
         if not report.exists() or report.stat().st_mtime < job.status_path.stat().st_mtime:
             _report(job)
-        if job.provenance["source_sha256"] is None and statuses[job.scan].measured:
+        if status and status.measured and job.source["source_sha256"] is None:
             log.warning("%s cannot be read now; its earlier results are kept", job.scan.path)
-    return _summarise([statuses[scan] for scan in scans], settings)
+    return _summarise(statuses, settings)
+
+
+def _keep_corrections(pending: list[Job]) -> None:
+    """A forgotten option must not undo someone's work."""
+    statuses = (read_status(job.status_path) for job in pending if not job.settings.corrections)
+    if corrected := [status.source for status in statuses if status and status.provenance.get("corrected_sha256")]:
+        raise UsageError(f"{', '.join(corrected)}: measured with a corrected mask. Give --derivatives again")
+
+
+def _measure(jobs: list[Job], settings: ParticipantSettings) -> dict[Job, Status]:
+    """T1w scans come first, since a FLAIR's lesion is placed among their regions."""
+    ended = {}
+    with (
+        open_claims(settings.output_dir) as claims,
+        run_scratch(settings.resources.work_dir) as scratch,
+        tqdm(total=len(jobs), unit="scan", smoothing=0, mininterval=0) as bar,
+    ):
+        for suffix in TASKS:
+            with closing(supervise([job for job in jobs if job.scan.suffix == suffix], claims, scratch)) as results:
+                for job, status in results:
+                    ended[job] = status
+                    for scan in job.t1ws if suffix == "FLAIR" else [job.scan]:
+                        flag_lesions(settings.output_dir, scan.prefix, status_path(settings.output_dir, scan.prefix))
+                    _report(job)
+                    bar.update()
+    return {job: status for job, status in ended.items() if status.error}
 
 
 def _report(job: Job) -> None:
@@ -63,26 +88,13 @@ def _report(job: Job) -> None:
         log.warning("No report for %s: %s", job.scan.subject, error)
 
 
-def _close(job: Job, exit_code: int | None) -> Status:
-    """The record that the process left, or one that says how it died."""
-    if exit_code == 0 and (status := read_status(job.status_path)):
-        return status
-    if exit_code and exit_code < 0:
-        cause = f"its process was killed by signal {-exit_code}, perhaps for lack of memory"
-        status = replace(job.started(), state="killed", error=cause)
-    else:
-        status = replace(job.started(), state="failed", error="its process crashed; the log has the traceback")
-    write_status(status, job.status_path)
-    return status
-
-
 def _summarise(statuses: list[Status], settings: ParticipantSettings) -> int:
     for status in statuses:
         for note in status.notes:
             log.info("%s: %s", status.source, note)
         for flag in status.flags:
             log.warning("%s: %s", status.source, flag)
-    failed = [status for status in statuses if not status.measured]
+    failed = [status for status in statuses if status.error]
     for status in failed:
         log.error("%s: %s", settings.bids_dir / status.source, status.error)
     counts = Counter(status.state for status in statuses)

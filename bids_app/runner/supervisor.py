@@ -1,69 +1,128 @@
 """One process a scan, so that a crash or a kill costs only that scan and never hangs the run."""
 
+import logging
 import multiprocessing
 import os
 import shutil
 import signal
 import tempfile
 import threading
-from collections.abc import Iterator
+from collections import deque
+from collections.abc import Generator
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from multiprocessing import connection
 from multiprocessing.process import BaseProcess
 from pathlib import Path
 
+from bids_app.io.status import Status, read_status
+from bids_app.runner import records
+from bids_app.runner.allocation import share_out
+from bids_app.runner.claims import Claims
+from bids_app.runner.costs import memory_gb
 from bids_app.runner.job import Job
-from bids_app.settings import Resources
 
-GB_PER_SCAN = 3.0
-SCANS_PER_GPU = 3
+log = logging.getLogger(__name__)
 
-
-def share_out(resources: Resources, scans: int) -> tuple[int, int]:
-    """How many scans run at once, and the threads of each."""
-    by_memory = int(resources.memory_gb // GB_PER_SCAN) if resources.memory_gb else scans
-    on_gpu = resources.device == "cuda" or (resources.device == "auto" and Path("/dev/nvidiactl").exists())
-    processes = max(
-        1, min(scans, by_memory, SCANS_PER_GPU if on_gpu else scans, resources.cpus // (resources.threads or 1))
-    )
-    return processes, min(resources.threads or resources.cpus // processes, resources.cpus)
+CLAIM_RETRY_SECONDS = 0.3
 
 
-def supervise(jobs: list[Job], resources: Resources) -> Iterator[tuple[Job, int | None]]:
-    """Yield each job as its process ends, with the exit code."""
-    os.environ["PYTHONSAFEPATH"] = "1"  # or a folder named bids_app in the current one would hide the package
-    context = multiprocessing.get_context("forkserver")
-    context.set_forkserver_preload(["bids_app.runner.worker"])
-    processes, threads = share_out(resources, len(jobs))
-    waiting = jobs[::-1]
-    running: dict[int, tuple[BaseProcess, Job, Path]] = {}
+@dataclass(frozen=True)
+class Worker:
+    job: Job
+    process: BaseProcess
+    scratch: Path
+
+    def end(self, status: Status | None) -> Status:
+        """Record how the job ended. Without a status, its process died."""
+        self.process.kill()
+        self.process.join()
+        code = self.process.exitcode or 0
+        if status is None and code < 0:
+            cause = f"its process was killed by signal {-code}, perhaps for lack of memory"
+            status = replace(self.job.record(), state="killed", error=cause)
+        elif status is None:
+            status = replace(self.job.record(), state="failed", error="its process crashed; the log has the traceback")
+        try:
+            return records.conclude(self.job, status, self.scratch / "staged")
+        finally:
+            shutil.rmtree(self.scratch, ignore_errors=True)
+
+
+def supervise(jobs: list[Job], claims: Claims, scratch: Path) -> Generator[tuple[Job, Status], None, None]:
+    """Yield each job as it ends, here or in another run that shares the output folder."""
+    if not jobs:
+        return
+    processes, threads = share_out(jobs[0].settings.resources, len(jobs), max(memory_gb(job.scan) for job in jobs))
+    waiting, warned = deque(jobs), False
+    running: dict[connection.Connection, Worker] = {}
     try:
         while waiting or running:
-            while waiting and len(running) < processes:
-                job = waiting.pop()
-                scratch = Path(tempfile.mkdtemp(prefix=f"{job.scan.prefix.name}_", dir=resources.work_dir))
-                started = context.Process(target=_work, args=(job, scratch, threads))
-                started.start()
-                running[started.sentinel] = started, job, scratch
-            ended = connection.wait(list(running))
-            for sentinel in [sentinel for sentinel in running if sentinel in ended]:
-                process, job, scratch = running.pop(sentinel)
-                process.join()
-                shutil.rmtree(scratch, ignore_errors=True)
-                yield job, process.exitcode
+            for _ in range(len(waiting)):
+                if len(running) == processes:
+                    break
+                if not claims.take((job := waiting.popleft()).scan):
+                    waiting.append(job)
+                elif status := _settled(job):
+                    claims.release(job.scan)
+                    yield job, status
+                else:
+                    running |= _start(job, scratch, threads)
+            if waiting and not running and not warned:
+                log.info("Waiting for another run, which is measuring %s", waiting[0].scan.prefix.name)
+                warned = True
+            for pipe in _ready(running, patient=len(running) == processes or not waiting):
+                worker = running.pop(pipe)
+                status = worker.end(_receive(pipe, worker.process))
+                claims.release(worker.job.scan)
+                yield worker.job, status
     finally:
-        for process, _, scratch in running.values():
-            process.kill()
-            process.join()
-            shutil.rmtree(scratch, ignore_errors=True)
+        for worker in running.values():
+            with suppress(OSError):
+                worker.end(replace(worker.job.record(), state="killed", error="the run was stopped"))
 
 
-def _work(job: Job, scratch: Path, threads: int) -> None:
+def _settled(job: Job) -> Status | None:
+    """What another run has made of this job since it was planned."""
+    earlier = read_status(job.status_path)
+    if job.collides_with(earlier):
+        return replace(job.record(), state="failed", error="the output folder has another dataset's scan of this name")
+    return earlier if job.is_met_by(earlier) else None
+
+
+def _start(job: Job, scratch: Path, threads: int) -> dict[connection.Connection, Worker]:
+    os.environ["PYTHONSAFEPATH"] = "1"  # or a folder named bids_app in the current one would hide the package
+    context = multiprocessing.get_context("forkserver")
+    context.set_forkserver_preload(["bids_app.runner.preload"])
+    records.begin(job)
+    ours, theirs = context.Pipe(duplex=False)
+    own = Path(tempfile.mkdtemp(prefix=f"{job.scan.prefix.name}_", dir=scratch))
+    process = context.Process(target=_work, args=(job, own, threads, theirs))
+    with theirs:
+        process.start()
+    return {ours: Worker(job, process, own)}
+
+
+def _ready(running: dict[connection.Connection, Worker], *, patient: bool) -> list[connection.Connection]:
+    """The pipes of the workers that have ended. Unless `patient`, a claim held elsewhere is soon tried again."""
+    ready = connection.wait(list(running), None if patient and running else CLAIM_RETRY_SECONDS * (not patient))
+    return [pipe for pipe in running if pipe in ready]
+
+
+def _receive(pipe: connection.Connection, process: BaseProcess) -> Status | None:
+    with pipe, suppress(EOFError, OSError):
+        return pipe.recv()
+    process.join(5)  # for its own exit code
+    return None
+
+
+def _work(job: Job, scratch: Path, threads: int, pipe: connection.Connection) -> None:
     from bids_app.runner.worker import process_scan  # loaded by the fork server, never by the parent
 
     signal.signal(signal.SIGINT, signal.SIG_IGN)
-    threading.Thread(target=_end_with_parent, args=(scratch,), daemon=True).start()
+    threading.Thread(target=_end_with_parent, args=(scratch.parent,), daemon=True).start()
     tempfile.tempdir = str(scratch)
-    process_scan(job, scratch, threads)
+    pipe.send(process_scan(job, scratch, threads))
 
 
 def _end_with_parent(scratch: Path) -> None:

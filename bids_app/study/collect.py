@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 
 from bids_app.errors import InvalidDatasetError, UsageError
+from bids_app.io.lesions import regions_with_lesion
 from bids_app.io.participants import read_participants
 from bids_app.io.ratings import read_ratings
 from bids_app.io.status import find_prefixes, read_status, status_path
@@ -34,6 +35,7 @@ class Study:
     values: pd.DataFrame
     freesurfer: pd.DataFrame  # its volumes and thickness, and our Dice and HD95 against it
     pipelines: dict[str, dict[str, Any]]  # provenance, by the `pipeline` column
+    lesioned: dict[str, list[str]]  # the regions that a lesion touches, by scan
     warnings: list[str]
 
     @property
@@ -52,7 +54,7 @@ def collect(settings: GroupSettings) -> Study:
     processed = set(find_prefixes(settings.output_dir))
     expected, warnings = expected_scans(settings, processed, participants)
 
-    records, quality, pipelines = {}, {}, {}
+    records, quality, pipelines, lesioned = {}, {}, {}, {}
     values, freesurfer = _Columns(), _Columns()
     for name, scan in expected.items():
         record = records[name] = {"participant_id": scan.subject, "session_id": scan.session, "state": "done"}
@@ -69,6 +71,8 @@ def collect(settings: GroupSettings) -> Study:
             pipeline = {key: status.provenance[key] for key in ("version", "models", "normalisation")}
             identity = hashlib.sha256(json.dumps(pipeline, sort_keys=True).encode()).hexdigest()[:8]
             pipelines[identity], quality[name] = pipeline, status.quality
+            if status.flags and (regions := regions_with_lesion(settings.output_dir, scan.prefix)):
+                lesioned[name] = regions
             record |= {
                 "state": status.state,
                 "reason": " ".join(status.flags) or None,
@@ -85,6 +89,10 @@ def collect(settings: GroupSettings) -> Study:
     known = {*expected, *(prefix.name for prefix in processed)}
     warnings += [f"The ratings name {name}, which is no scan of this study." for name in ratings if name not in known]
     warnings += _check_pipelines(scans, pipelines, settings.allow_mixed_versions)
+    if lesioned:
+        warnings.append(
+            f"A lesion touches some regions of {', '.join(lesioned)}. Their values are marked, not left out."
+        )
     described = [participants.describe(scan.subject, scan.session) or {} for scan in expected.values()]
     return Study(
         scans,
@@ -95,6 +103,7 @@ def collect(settings: GroupSettings) -> Study:
         values.table(index),
         freesurfer.table(index),
         pipelines,
+        lesioned,
         warnings,
     )
 

@@ -63,7 +63,45 @@ COLUMNS = {
     "mean_abs_error": "Mean absolute difference",
     "mean_abs_percent": "Mean absolute difference, as a percentage of each pair's mean",
     "mean": "Mean Dice or HD95 against FreeSurfer",
+    "lesion": "Whether a lesion in the session's FLAIR touches the region, which makes the value unreliable",
 }
+LESION_COLUMNS = COLUMNS | {
+    "volume_ml": "Volume of the lesion mask in mL",
+    "largest_component_ml": "Volume of its largest connected part in mL",
+    "components": "Number of its connected parts",
+    "t1w": "The T1w scan that has the region",
+    "lesion_ml": "Volume of the lesion in the region, in mL",
+    "share": "That volume over the region's",
+    "rater": "The name of the rater's folder, or model",
+    "reference": "STAPLE, or the scan's only rater",
+    "dice": "Dice against the reference; 1 if both are empty",
+    "jaccard": "Jaccard index against the reference; 1 if both are empty",
+    "tpf": "True positive volume over the reference's",
+    "fpf": "False positive volume over the reference's; it can pass 1",
+    "hd95": "95th percentile Hausdorff distance in mm; 374 if just one mask is empty",
+    "reference_ml": "Volume of the reference in mL",
+    "volume_error_ml": "volume_ml minus reference_ml",
+    "abs_volume_error_ml": "Its absolute value",
+    "sensitivity": "STAPLE's estimate for the rater",
+    "specificity": "STAPLE's estimate for the rater, over the whole image",
+    "measure": "A column of rater_scores.tsv",
+    "n": "Number of scans",
+    **{name: f"The {name} over the scans" for name in ("mean", "sd", "max", "min", "median")},
+    "q1": "First quartile",
+    "q3": "Third quartile",
+    "first": "A rater",
+    "second": "Another rater, or the model",
+    "mean_difference": "Mean of first minus second",
+    "p": "Two-sided p value of Wilcoxon's signed-rank test, uncorrected",
+    "model_mean": "The model's mean over the scans with several raters",
+    "lowest_rater_mean": "The lowest of the raters' means",
+    "highest_rater_mean": "The highest of the raters' means",
+    "within": "Whether the model's mean is no worse than some rater's, on that rater's scans",
+}
+
+
+def describe_lesion_columns(names: Iterable[str]) -> dict[str, dict[str, str]]:
+    return {name: {"Description": LESION_COLUMNS.get(name, name)} for name in names}
 
 
 def describe_columns(names: Iterable[str], analysis: Analysis) -> dict[str, dict[str, str]]:

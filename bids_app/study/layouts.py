@@ -78,6 +78,10 @@ def long_table(study: Study, excluded: pd.Series) -> pd.DataFrame:
     keys = study.values.columns.to_frame(index=False).astype("category")
     scan, key = np.divmod(np.arange(study.values.size), len(keys))
     table = pd.concat([scans.take(scan).reset_index(drop=True), keys.take(key).reset_index(drop=True)], axis=1)
+    if study.lesioned:
+        table["lesion"] = np.concatenate(
+            [keys["region"].isin(study.lesioned.get(name, ())) for name in study.scans.index]
+        )
     first = ["scan", "participant_id", "session_id", "region", "measure", "value", "ICV"]
     return table.assign(value=study.values.to_numpy().ravel())[
         [*first, "state", "reason", "excluded", "version", "pipeline"]

@@ -4,6 +4,7 @@ import re
 from pathlib import Path
 
 from bids_app.errors import NothingMatchedError
+from bids_app.io.filters import read_filter
 from bids_app.io.participants import Participants
 from bids_app.io.scan import Scan
 from bids_app.settings import GroupSettings
@@ -19,12 +20,11 @@ def expected_scans(
         for level in ("", "ses-*/")
         for path in root.glob(f"sub-*/{level}anat/sub-*_T1w.nii*")
     ]
-    scans = [scan for scan in raw if scan.is_magnitude] + [Scan(root, Path(f"{prefix}_T1w")) for prefix in processed]
-
-    def wanted(subject: str, session: str | None) -> bool:
-        return subject in (settings.subjects or [subject]) and session in (settings.sessions or [session])
-
-    scans = [scan for scan in scans if wanted(scan.subject, scan.session)]
+    scans = [scan for scan in raw if scan.is_magnitude] + [
+        Scan(root, Path(f"{prefix}_T1w.nii.gz")) for prefix in processed
+    ]
+    passes = read_filter(settings.filter_file)
+    scans = [scan for scan in scans if settings.covers(scan.subject, scan.session) and passes(scan)]
     if not any(scan.prefix in processed for scan in scans):
         raise NothingMatchedError(
             f"{settings.output_dir}: no participant-level output matches. Run the participant level first"
@@ -41,7 +41,7 @@ def expected_scans(
     }
     warnings += [f"{visit} has no row in its sessions table." for visit in sorted(undescribed)]
     for (subject, session), row in participants.rows.items():
-        if (subject, session) not in seen and wanted(row.subject, row.session):
+        if (subject, session) not in seen and settings.covers(row.subject, row.session):
             names = [part.replace("/", "") for part in (row.subject, row.session) if part]
             warnings.append(f"{row.origin}: {' '.join(names)} matches no scan.")
             if session or subject not in with_sessions:

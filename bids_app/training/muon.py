@@ -29,7 +29,7 @@ class Muon:
             gradient, parameter.grad = parameter.grad, None
             assert gradient is not None
             mean = self.state[f"mean.{name}"].lerp_(gradient, 1 - MOMENTUM)
-            if parameter.ndim == 5 and name != "stem.weight":
+            if parameter.ndim >= 4 and name != "stem.weight":
                 update = _orthogonalised(gradient.lerp(mean, MOMENTUM).flatten(1)).reshape(parameter.shape)
                 parameter.mul_(1 - rate * WEIGHT_DECAY).sub_(update, alpha=rate)
             else:

@@ -14,15 +14,24 @@ from bids_app.io.checksum import checksum
 from bids_app.networks.bundle import Model, build_network, load_model, save_model
 from bids_app.networks.cards import read_card
 from bids_app.networks.inference import choose_device, place
-from bids_app.settings import Normalisation, TrainingSettings
+from bids_app.settings import TrainingSettings
 from bids_app.training.anatomy import AnatomyLesson
 from bids_app.training.brainmask import BrainMaskLesson
 from bids_app.training.curves import draw_curves
+from bids_app.training.glioma import GliomaLesson
+from bids_app.training.korfiatis import KorfiatisLesson
 from bids_app.training.loop import Lesson, Progress, Schedule, fit
 from bids_app.training.parcels import ParcelLesson
 from bids_app.training.park import ParkLesson
 from bids_app.training.samples import Sample
 from bids_app.training.selection import select_samples
+
+USUAL_FORMS = {
+    ("anatomy", "default"): "landmarks",
+    ("anatomy", "paper"): "wm",
+    ("glioma", "default"): "wm",
+    ("glioma", "paper"): "nyul",
+}
 
 
 def train(settings: TrainingSettings) -> Path:
@@ -34,7 +43,8 @@ def train(settings: TrainingSettings) -> Path:
     if parent and parent.network.architecture.recipe != settings.recipe:
         raise UsageError(f"{settings.start_from}: fine-tune it with --recipe {parent.network.architecture.recipe}")
     usual_form = parent.card["recipe"].get("normalisation") if parent else None
-    form = settings.normalisation or usual_form or ("wm" if settings.recipe == "paper" else "landmarks")
+    form = settings.normalisation or usual_form or USUAL_FORMS.get((settings.task, settings.recipe))
+    park = (settings.task, settings.recipe) == ("anatomy", "paper")
     schedule = Schedule(settings.minutes, settings.steps, settings.learning_rate, settings.seed)
     card: dict[str, Any] = {
         "task": settings.task,
@@ -47,8 +57,8 @@ def train(settings: TrainingSettings) -> Path:
         },
         "credits": list(dict.fromkeys([*(parent.card["credits"] if parent else ()), *_credits(settings)])),
         "recipe": asdict(schedule)
-        | ({"normalisation": form} if settings.task == "anatomy" else {})
-        | ({"width": settings.width, "augmented": settings.augmented} if settings.recipe == "paper" else {}),
+        | ({"normalisation": form} if form else {})
+        | ({"width": settings.width, "augmented": settings.augmented} if park else {}),
         "parent": {key: parent.card[key] for key in ("sha256", "data", "recipe", "steps", "parent")}
         if parent
         else None,
@@ -68,7 +78,7 @@ def train(settings: TrainingSettings) -> Path:
 
     def publish(progress: Progress) -> None:
         latest = progress.history[-1]
-        kept = max(progress.history, key=lambda row: row["cortex_dice"]) if settings.recipe == "paper" else latest
+        kept = max(progress.history, key=lambda row: row["cortex_dice"]) if park else latest
         measured = {
             "statistics": lesson.statistics,
             "steps": progress.step,
@@ -88,7 +98,7 @@ def _lesson(
     training: list[Sample],
     validation: list[Sample],
     label_maps: list[Path],
-    form: Normalisation,
+    form: Any,
     parent: Model | None,
 ) -> Lesson:
     if settings.task == "brainmask":
@@ -96,6 +106,9 @@ def _lesson(
     if settings.task == "parcels":
         return ParcelLesson(training, validation)
     statistics = parent.card["statistics"] if parent else None
+    if settings.task == "glioma":
+        kind = KorfiatisLesson if settings.recipe == "paper" else GliomaLesson
+        return kind(training, validation, form, statistics)
     if settings.recipe == "paper":
         return ParkLesson(training, validation, statistics, width=settings.width, augmented=settings.augmented)
     return AnatomyLesson(training, validation, label_maps, form, statistics)

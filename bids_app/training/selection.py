@@ -8,6 +8,7 @@ from bids_app.errors import NothingMatchedError, UsageError
 from bids_app.io.dataset import find_scans
 from bids_app.io.derivatives import is_our_dataset
 from bids_app.io.freesurfer import find_subject_dir
+from bids_app.io.masks import LESION, find_mask
 from bids_app.io.participants import read_participants
 from bids_app.io.scan import Scan
 from bids_app.settings import LabelledDataset, Task, TrainingSettings
@@ -25,7 +26,7 @@ def select_samples(settings: TrainingSettings) -> tuple[list[Sample], list[Sampl
     subjects = sorted({sample.subject for sample in samples})
     unknown = sorted({*settings.subjects, *settings.validation} - {*subjects})
     if unknown:
-        raise NothingMatchedError(f"{', '.join(unknown)}: no labelled T1w scan outside the test split")
+        raise NothingMatchedError(f"{', '.join(unknown)}: no labelled scan outside the test split")
     subjects = sorted({*settings.subjects, *settings.validation}) if settings.subjects else subjects
     held_out = settings.validation or subjects[::-5]
     training = [sample for sample in samples if sample.subject in subjects and sample.subject not in held_out]
@@ -38,7 +39,7 @@ def _labelled(dataset: LabelledDataset, task: Task, validate: bool) -> Iterator[
     participants = read_participants(dataset.bids_dir)
     unlabelled = []
     sites: dict[str, str] = {}  # each in its first spelling
-    for scan in find_scans(dataset.bids_dir, validate=validate):
+    for scan in find_scans(dataset.bids_dir, "FLAIR" if task == "glioma" else "T1w", validate=validate):
         row = participants.describe(scan.subject, scan.session) or {}
         if labels := _find_labels(dataset.labels, scan, task):
             site = sites.setdefault((name := row.get("site", dataset.bids_dir.name)).casefold(), name)
@@ -50,6 +51,8 @@ def _labelled(dataset: LabelledDataset, task: Task, validate: bool) -> Iterator[
 
 
 def _find_labels(folder: Path, scan: Scan, task: Task) -> Path | None:
+    if task == "glioma":
+        return find_mask(folder, scan, LESION)
     candidates = [folder / f"{scan.prefix}_seg-aparcaseg_dseg.nii.gz"]
     if recon := find_subject_dir(folder, scan):
         candidates.append(recon / "mri" / "aparc+aseg.mgz")

@@ -1,0 +1,1 @@
+"""Glioma in FLAIR: standardisation, segmentation and the consensus of raters."""

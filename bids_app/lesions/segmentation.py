@@ -1,0 +1,70 @@
+"""The hyperintense whole tumour in a stripped, bias-corrected FLAIR scan (after Korfiatis et al. 2016)."""
+
+from collections.abc import Mapping
+
+import numpy as np
+import torch
+from scipy import ndimage
+
+from bids_app.lesions.standardisation import standardise
+from bids_app.lesions.symmetry import find_reflection
+from bids_app.networks.architecture import Network
+from bids_app.networks.inference import lattice, predict, sample, transformed
+from bids_app.settings import Recipe
+from bids_app.volume import Grid, Volume
+
+SPACING_MM: dict[Recipe, float] = {"default": 2, "paper": 1}
+SMALL_MM3: dict[Recipe, float] = {"default": 500, "paper": 10}  # components up to this size are removed
+MARGIN = 3  # empty voxels around the brain
+RIM_MM = 4  # of the mask, where leftover skull would distort the statistics
+
+
+def working_mask(mask: Volume, recipe: Recipe) -> Volume:
+    """The share of each of the network's voxels that lies in the brain mask."""
+    return mask.on(mask.grid.with_spacing(SPACING_MM[recipe]).widened(MARGIN))
+
+
+def inner_values(head: Volume, share: Volume) -> np.ndarray:
+    """The intensities well inside the brain."""
+    side = 1 + 2 * round(RIM_MM / share.grid.spacing[0])
+    return head.data[ndimage.minimum_filter(share.data > 0.5, side)]
+
+
+def standardised(head: Volume, share: Volume, form: str, landmarks: Mapping[str, float]) -> Volume:
+    """The brain alone, on the scale of the training data."""
+    return head.like(standardise(head.data, inner_values(head, share), form, landmarks) * (share.data > 0.5))
+
+
+def scaled_intensity(image: torch.Tensor) -> torch.Tensor:
+    return 2.5 * (image.clamp(max=3) - 1)
+
+
+def network_input(image: torch.Tensor, opposite: torch.Tensor, apart_mm: torch.Tensor) -> torch.Tensor:
+    """Intensity, that at the same place in the other hemisphere, and the distance between the two: (3, x, y, z)."""
+    return torch.stack([scaled_intensity(image), scaled_intensity(opposite), (apart_mm - 60) / 50])
+
+
+def tumour_probability(brain: Volume, network: Network) -> Volume:
+    """For a standardised brain. The 3D network also sees it mirrored, and its two answers are averaged."""
+    image = torch.from_numpy(brain.data)
+    if network.architecture.dimensions == 2:
+        probability = predict(network, scaled_intensity(image)[None].numpy()).softmax(dim=-1)[..., 1]
+    else:
+        points = lattice(image.shape)
+        across = transformed(np.linalg.inv(brain.affine) @ find_reflection(brain) @ brain.affine, points)
+        apart_mm = (across - points).norm(dim=-1) * brain.grid.spacing[0]
+        channels = network_input(image, sample(image[None], across)[0], apart_mm)
+        plain, mirrored = (predict(network, view.numpy())[..., 0].sigmoid() for view in (channels, channels.flip(1)))
+        probability = (plain + mirrored.flip(0)) / 2
+    return brain.like(probability.numpy() * ndimage.maximum_filter(brain.data > 0, 3))
+
+
+def on_scan(probability: Volume, mask: Volume, grid: Grid) -> Volume:
+    """The probability on the scan's grid, and zero outside the brain mask."""
+    return Volume(probability.on(grid).data * mask.on(grid, "nearest").data, grid.affine)
+
+
+def tumour_mask(probability: Volume, recipe: Recipe) -> Volume:
+    components, _ = ndimage.label(probability.data > 0.5, np.ones((3, 3, 3)))
+    large = np.bincount(components[components > 0], minlength=1) * probability.grid.voxel_volume > SMALL_MM3[recipe]
+    return probability.like(large[components])

@@ -1,0 +1,46 @@
+"""`--dry-run`: what a run would do with each scan, as a table on standard output. Nothing is written."""
+
+import logging
+import sys
+
+import pandas as pd
+
+from bids_app.errors import UnusableScanError
+from bids_app.io.scan import Scan
+from bids_app.io.status import read_status, status_path
+from bids_app.io.tables import print_table
+from bids_app.runner.plan import plan_run
+from bids_app.settings import MAX_THICKNESS_VOXEL_MM, ParticipantSettings
+
+COLUMNS = ["scan", "shape", "voxel_mm", "scanner", "status", "action", "reason"]
+
+
+def take_stock(settings: ParticipantSettings) -> int:
+    plan = plan_run(settings)
+    pending = {job.scan for job in plan.pending()}
+    scans = sorted([*plan.skipped, *(job.scan for job in plan.jobs)], key=lambda scan: scan.relative)
+    rows = [_row(scan, settings, None if scan in pending else plan.skipped.get(scan, "already done")) for scan in scans]
+    table = pd.DataFrame(rows, columns=COLUMNS)
+    print_table(table, sys.stdout)
+    logging.getLogger(__name__).info("%d of %d scans would be measured", (table["action"] == "use").sum(), len(table))
+    return 0
+
+
+def _row(scan: Scan, settings: ParticipantSettings, why_not: str | None) -> dict[str, str | None]:
+    earlier = read_status(status_path(settings.output_dir, scan.prefix, scan.suffix))
+    row = {
+        "scan": scan.relative.as_posix(),
+        "scanner": scan.scanner(),
+        "status": earlier.state if earlier else "not started",
+    }
+    try:
+        grid = scan.checked_grid()
+    except UnusableScanError as error:
+        return row | {"action": "skip", "reason": why_not or str(error)}
+    row |= {"shape": "x".join(map(str, grid.shape)), "voxel_mm": "x".join(f"{side:.3g}" for side in grid.spacing)}
+    if why_not:
+        return row | {"action": "skip", "reason": why_not}
+    reasons = [earlier.error or ("its results are stale" if earlier.measured else "unfinished")] if earlier else []
+    if scan.suffix == "T1w" and grid.spacing.max() > MAX_THICKNESS_VOXEL_MM:
+        reasons.append("the voxels are too coarse for thickness")
+    return row | {"action": "use", "reason": "; ".join(reasons) or None}

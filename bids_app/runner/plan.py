@@ -1,0 +1,148 @@
+"""From the settings to a job for each scan. Nothing is written, and no image is read."""
+
+import logging
+from collections import Counter, defaultdict
+from dataclasses import dataclass
+from pathlib import Path
+
+from bids_app.errors import NothingMatchedError, UsageError
+from bids_app.io.dataset import choose_scans, list_scans
+from bids_app.io.filters import read_filter
+from bids_app.io.freesurfer import find_subject_dir
+from bids_app.io.masks import BRAIN, LESION, find_mask
+from bids_app.io.scan import Scan
+from bids_app.io.status import read_status
+from bids_app.io.templates import find_space
+from bids_app.networks.cards import find_cards, read_card
+from bids_app.runner.job import Job, Setup
+from bids_app.settings import ParticipantSettings
+
+log = logging.getLogger(__name__)
+
+FLAIR_HINT = "FLAIR is not used unless you ask: if these people have glioma, add --lesions glioma"
+
+
+@dataclass(frozen=True)
+class Plan:
+    jobs: list[Job]
+    skipped: dict[Scan, str]  # with the reason
+
+    def pending(self) -> list[Job]:
+        """The jobs whose results are missing or stale. A FLAIR's are stale while those of its T1w are."""
+        t1ws = {job.scan for job in self.jobs if job.scan.suffix == "T1w" and _is_pending(job)}
+        return [
+            job
+            for job in self.jobs
+            if t1ws.intersection([job.scan, *job.t1ws]) or (job.scan.suffix == "FLAIR" and _is_pending(job))
+        ]
+
+
+def plan_run(settings: ParticipantSettings) -> Plan:
+    _require_folders(settings)
+    passes = read_filter(settings.filter_file)
+
+    def why_not(scan: Scan) -> str | None:
+        reasons = {
+            "not a magnitude image": not scan.is_magnitude,
+            "not in --session-label": bool(settings.sessions) and scan.session not in settings.sessions,
+            "left out by --bids-filter-file": not passes(scan),
+            FLAIR_HINT: scan.suffix == "FLAIR" and not settings.lesions,
+        }
+        return next((reason for reason, holds in reasons.items() if holds), None)
+
+    listed = list_scans(settings.bids_dir, settings.subjects, validate=settings.validate)
+    skipped = {scan: reason for scan in listed if (reason := why_not(scan))}
+    if FLAIR_HINT in skipped.values():
+        log.info("%s", FLAIR_HINT)
+    scans = choose_scans(
+        settings.bids_dir,
+        listed,
+        lambda scan: scan not in skipped,
+        settings.subjects,
+        settings.sessions,
+        validate=settings.validate,
+        kind="T1w or FLAIR" if settings.lesions else "T1w",
+    )
+    visits = defaultdict(list)
+    for scan in listed:
+        if scan.suffix == "T1w" and scan.is_magnitude:
+            visits[scan.relative.parent].append(scan)
+    setup, raters = _setup(settings), _name_raters(settings.raters)
+    jobs = [_job(scan, setup, raters, visits[scan.relative.parent]) for scan in scans]
+    _check(jobs, settings, raters)
+    return Plan(jobs, skipped)
+
+
+def _is_pending(job: Job) -> bool:
+    return not job.is_met_by(read_status(job.status_path))
+
+
+def _require_folders(settings: ParticipantSettings) -> None:
+    options = {
+        "--fs-subjects-dir": [settings.fs_subjects_dir],
+        "--raters": settings.raters,
+        "--derivatives": settings.corrections,
+    }
+    for option, folders in options.items():
+        for folder in filter(None, folders):
+            if not folder.is_dir():
+                raise UsageError(f"{option} {folder}: no such folder")
+            if option != "--fs-subjects-dir" and folder.resolve() == settings.output_dir.resolve():
+                raise UsageError(f"{option} {folder}: a run overwrites the masks there. Copy yours to another folder")
+
+
+def _setup(settings: ParticipantSettings) -> Setup:
+    paths = find_cards(settings.models)
+    cards = {task: read_card(path) for task, path in paths.items()}
+    for task, card in cards.items():
+        if card.get("finished") is False:
+            log.warning("%s: its training has not finished", paths[task])
+    normalisation = settings.normalisation or cards["anatomy"]["recipe"]["normalisation"]
+    return Setup(settings, paths, cards, normalisation, tuple(map(find_space, settings.output_spaces)))
+
+
+def _name_raters(folders: tuple[Path, ...]) -> dict[str, Path]:
+    """By their folders' names, with the parent's where two are alike."""
+    if len({folder.resolve() for folder in folders}) < len(folders):
+        raise UsageError("--raters names one folder twice, which would give that rater two votes")
+    taken = Counter(["model", "STAPLE", *(folder.name for folder in folders)])
+    names = [folder.name if taken[folder.name] == 1 else f"{folder.parent.name}/{folder.name}" for folder in folders]
+    return dict(zip(names if len(set(names)) == len(names) else map(str, folders), folders, strict=True))
+
+
+def _job(scan: Scan, setup: Setup, raters: dict[str, Path], t1ws: list[Scan]) -> Job:
+    settings = setup.settings
+    kinds = {"brain": BRAIN[scan.suffix]} | ({"lesion": LESION} if scan.suffix == "FLAIR" else {})
+    corrected = {
+        kind: path
+        for folder in settings.corrections
+        for kind, endings in kinds.items()
+        if (path := find_mask(folder, scan, endings))
+    }
+    if scan.suffix == "T1w":
+        return Job(
+            scan, setup, settings.fs_subjects_dir and find_subject_dir(settings.fs_subjects_dir, scan), corrected
+        )
+    drawn = {name: path for name, folder in raters.items() if (path := find_mask(folder, scan, LESION))}
+    return Job(scan, setup, None, corrected, drawn, tuple(t1ws))
+
+
+def _check(jobs: list[Job], settings: ParticipantSettings, raters: dict[str, Path]) -> None:
+    if taken := [job.scan.prefix.name for job in jobs if job.collides_with(read_status(job.status_path))]:
+        raise UsageError(
+            f"{settings.output_dir} has results for {', '.join(taken)} from other images in another dataset. "
+            "Use a new output folder, or remove those results"
+        )
+    problems = [
+        f"--raters {folder}: no P_label-L_mask.nii.gz for any of these scans"
+        for name, folder in raters.items()
+        if not any(name in job.raters for job in jobs)
+    ]
+    if settings.corrections and not any(job.corrected for job in jobs):
+        problems.append("--derivatives: no mask is named for any of these scans, as P_desc-brain_mask.nii.gz would be")
+    if settings.lesions and not any(job.scan.suffix == "FLAIR" for job in jobs):
+        problems = ["--lesions: there is no FLAIR scan"]
+    for problem in problems:
+        if not settings.subjects:  # a few subjects may well have none
+            raise NothingMatchedError(problem)
+        log.warning("%s", problem)

@@ -1,0 +1,15 @@
+{% extends "job.sbatch" %}
+{% block requests %}
+#SBATCH --job-name=bids_app-group
+#SBATCH --time=30
+#SBATCH --mem=3G
+#SBATCH --output=group-%j.log
+{% endblock %}
+{% block work %}
+# Add your --contrast and --covariates here.
+"${bids_app[@]}" {{ settings.bids_dir }} {{ settings.output_dir }} group \
+{% for option in slurm.group_options %}
+   {% for word in option %} {{ word }}{% endfor %} \
+{% endfor %}
+    --work-dir "$scratch"
+{% endblock %}

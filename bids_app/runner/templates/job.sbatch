@@ -1,0 +1,25 @@
+#!/bin/bash
+#SBATCH --cpus-per-task=1
+{% block requests %}{% endblock %}
+set -euo pipefail
+
+scratch=$(mktemp -d "${SLURM_TMPDIR:-${TMPDIR:-/tmp}}/bids_app.XXXXXX")  # on the node's own disk
+trap 'rm -rf "$scratch"' EXIT
+
+{% if image %}
+bids_app=(
+    "$(command -v apptainer || command -v singularity || echo apptainer)" run --cleanenv --no-home --pwd /
+{% if settings.resources.device == "cuda" %}
+    --nv
+{% endif %}
+    --bind "$scratch"
+{% for folder in folders %}
+    --bind {{ folder }}{% if folder != settings.output_dir %}:{{ folder }}:ro{% endif +%}
+{% endfor %}
+    {{ image }}
+)
+{% else %}
+bids_app=({{ python }} -P -m bids_app)
+{% endif %}
+
+{% block work %}{% endblock %}

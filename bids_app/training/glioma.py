@@ -1,0 +1,145 @@
+"""What the glioma network learns from: stripped scans, given more tumours, a scalp and a clinical scanner's faults."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+from scipy import ndimage
+from torch.nn import functional
+
+from bids_app.lesions import segmentation
+from bids_app.lesions.symmetry import find_reflection
+from bids_app.networks.architecture import Architecture, Network
+from bids_app.networks.inference import features_of, sample, transformed
+from bids_app.training import augment
+from bids_app.training.augment import Rng
+from bids_app.training.flairs import LabelledFlair, prepare_flairs, tumour_dice
+from bids_app.training.samples import Sample
+
+PATCH = (48, 48, 48)
+SPACING_MM = segmentation.SPACING_MM["default"]
+FAR_MM = 20.0  # outside the brain
+DICE_SMOOTHING = 150.0  # voxels
+
+
+class GliomaLesson:
+    architecture = Architecture(inputs=3, outputs=1, widths=(16, 32, 64, 96), depths=(0, 1, 2, 2))
+
+    def __init__(
+        self, training: Sequence[Sample], validation: Sequence[Sample], form: str, statistics: dict[str, float] | None
+    ) -> None:
+        scans, self.validation, self.statistics = prepare_flairs(training, validation, "default", form, statistics)
+        self.sources = [Source(scan) for scan in scans]
+        self.donors = [source for source in self.sources if len(source.tumour_voxels)]
+
+    def loss(self, network: Network, rng: Rng) -> torch.Tensor:
+        """Cross-entropy, and each patch's own Dice, so that a small tumour counts as much as a large one."""
+        inputs, target = map(torch.stack, zip(*(self.example(rng) for _ in range(2)), strict=True))
+        logits = network.head(features_of(network, inputs))[..., 0].flatten(1)
+        p, target = logits.sigmoid(), target.flatten(1).to(logits.device)
+        dice = (2 * (p * target).sum(1) + DICE_SMOOTHING) / ((p * p + target * target).sum(1) + DICE_SMOOTHING)
+        return 1 - dice.mean() + 4 * functional.binary_cross_entropy_with_logits(logits, target)
+
+    def validate(self, network: Network) -> dict[str, float]:
+        return tumour_dice(self.validation, network)
+
+    def example(self, rng: Rng) -> tuple[torch.Tensor, torch.Tensor]:
+        """Until the last line, each array holds a patch and the one across the midline: (2, x, y, z)."""
+        host = self.sources[rng.integers(len(self.sources))]
+        grafted = bool(self.donors) and rng.random() < 0.3
+        on_tumour = len(host.tumour_voxels) and not grafted and rng.random() < 0.65
+        points = host.points(rng, host.tumour_voxels if on_tumour else host.brain_voxels)
+        image, tumour, halo, depth = sample(host.channels, points)
+        depth = depth - FAR_MM
+        if rng.random() < 0.3:  # a fainter or brighter tumour
+            image = image + halo * (image - 1).clamp(min=0) * rng.uniform(-0.4, 0.3)
+        if grafted:
+            donor = self.donors[rng.integers(len(self.donors))]
+            image, tumour = _with_graft(rng, image, tumour, depth, points, donor)
+        if rng.random() < 0.3:
+            image = _with_plaques(rng, image, tumour, depth)
+        if rng.random() < 0.5:
+            image, depth = _with_scalp(rng, image, depth)
+        image = _acquired(rng, image)
+        apart_mm = (points[0] - points[1]).norm(dim=-1) * SPACING_MM
+        here, opposite = image * (depth > 0)
+        return segmentation.network_input(here, opposite, apart_mm), tumour[0]
+
+
+class Source:
+    """One scan, ready to be sampled."""
+
+    def __init__(self, scan: LabelledFlair) -> None:
+        brain = scan.brain.on(scan.brain.grid.widened(6))
+        tumour, inside = scan.tumour.on(brain.grid).data, scan.mask.on(brain.grid).data > 0.5
+        depth = ndimage.distance_transform_edt(inside) - ndimage.distance_transform_edt(~inside)
+        depth = SPACING_MM * (depth - np.sign(depth) / 2)
+        halo = (2 * ndimage.gaussian_filter(tumour, 1.5)).clip(max=1)
+        self.channels = torch.from_numpy(np.stack([brain.data, tumour, halo, (depth + FAR_MM).clip(min=0)])).float()
+        self.reflection = np.linalg.inv(brain.affine) @ find_reflection(brain) @ brain.affine
+        self.tumour_voxels, self.brain_voxels = np.argwhere(tumour > 0.5), np.argwhere(depth > 6)
+
+    def points(self, rng: Rng, centres: np.ndarray) -> torch.Tensor:
+        """Where the voxels of a patch come from, and those across a slightly misplaced midline."""
+        centre = centres[rng.integers(len(centres))]
+        centre = centre + 0.2 * (np.array(self.channels.shape[1:]) / 2 - centre) + rng.normal(0, 5, 3)
+        matrix = augment.random_matrix(rng, degrees=12, zoom=0.1, stretch=0.06)
+        matrix[:, 0] *= rng.choice((-1, 1))
+        offsets = augment.warped_lattice(rng, PATCH, matrix, rng.uniform(0, 2), knots=4)
+        points = torch.from_numpy(centre).float() + offsets
+        return torch.stack(
+            [points, transformed(self.reflection, points) + torch.from_numpy(rng.normal(0, 0.7, 3)).float()]
+        )
+
+
+def _with_graft(
+    rng: Rng, image: torch.Tensor, tumour: torch.Tensor, depth: torch.Tensor, points: torch.Tensor, donor: Source
+) -> tuple[torch.Tensor, torch.Tensor]:
+    """Add another scan's tumour, turned and mostly smaller, where there is tissue."""
+    tissue = (depth[0] > 8).nonzero()
+    if not len(tissue):
+        return image, tumour
+    site = points[0][*tissue[rng.integers(len(tissue))]]
+    matrix = augment.random_matrix(rng, degrees=90, zoom=0.25, stretch=0.12) * 1.3
+    places = (points - site) @ matrix.T + torch.from_numpy(donor.tumour_voxels.mean(axis=0)).float()
+    theirs, inside, halo = sample(donor.channels[:3], places)
+    room = ((image - 0.55) / 0.25).clamp(0, 1) * (depth > 0) * (1 - tumour)
+    graft = theirs.clamp(max=1) + (theirs - 1).clamp(min=0) * rng.uniform(0.65, 1.15)
+    weight = torch.maximum(inside, (2 * halo - 1).clamp(0, 1) * (theirs > 0.9)) * room
+    return image.lerp(graft, weight), tumour + inside * room
+
+
+def _with_plaques(rng: Rng, image: torch.Tensor, tumour: torch.Tensor, depth: torch.Tensor) -> torch.Tensor:
+    """Add small bright spots to deep tissue on both sides, as in ageing and multiple sclerosis. They are no tumour."""
+    field = augment.smooth_noise(rng, PATCH, int(rng.integers(12, 22)), 2)
+    spots = ((field - rng.uniform(1.1, 1.8)) * 4).clamp(0, 1) * ((depth - 14) / 6).clamp(0, 1) * (image > 0.8)
+    return image + spots * (1 - tumour) * rng.uniform(0.2, 0.7)
+
+
+def _with_scalp(rng: Rng, image: torch.Tensor, depth: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
+    """Add CSF, bone, marrow and fat around the brain; and the depth in a mask that keeps some of them."""
+    knots = np.cumsum([0, *rng.uniform((0.5, 1, 1, 1, 2), (3, 3, 3, 3, 5))])
+    levels = rng.uniform((0.2, 0.05, 0.05, 0.1, 0.05, 0.5), (0.7, 0.9, 0.4, 1.6, 0.6, 2.4))
+    texture = (rng.uniform(0.1, 0.5) * augment.smooth_noise(rng, PATCH, 12, 2)).exp()
+    scalp = torch.from_numpy(np.interp(-depth, knots, levels)).float() * texture
+    margin = rng.uniform(0, 4) + rng.uniform(0, 3.5) * augment.smooth_noise(rng, PATCH, 5, 2)
+    return image + scalp * (0.5 - depth / SPACING_MM).clamp(0, 1), depth + margin.clamp(min=-2)
+
+
+def _acquired(rng: Rng, image: torch.Tensor) -> torch.Tensor:
+    """Another scanner's slices, contrast, bias and noise."""
+    if rng.random() < 0.35:
+        axis, mm = int(rng.choice(3, p=(0.15, 0.15, 0.7))), rng.uniform(3, 7)
+        image = _sliced(image, axis, mm / SPACING_MM)
+    elif rng.random() < 0.6:  # sampling blurred it
+        image = image + rng.uniform(0, 1.2) * (image - augment.blurred(image, np.array([0, 0.7, 0.7, 0.7])))
+    image = image.clamp(min=0) ** float(np.exp(rng.normal(0, 0.15))) * float(np.exp(rng.normal(0, 0.025)))
+    image = torch.stack([augment.biased(rng, side, 0.07) for side in image])
+    return (image + 0.06 * rng.random() ** 2 * augment.white_noise(rng, image.shape)).abs()
+
+
+def _sliced(image: torch.Tensor, axis: int, voxels: float) -> torch.Tensor:
+    """Averaged into thick slices, and interpolated back."""
+    shape = list(PATCH)
+    shape[axis] = round(shape[axis] / voxels)
+    return functional.interpolate(functional.interpolate(image[None], shape, mode="area"), PATCH, mode="trilinear")[0]

@@ -1,0 +1,62 @@
+"""The Boutiques descriptor of the command, from its parser.
+
+Usage: python scripts/describe_for_boutiques.py > boutiques.json
+"""
+
+import argparse
+import json
+from typing import Any
+
+from bids_app import __version__
+from bids_app.parser import EXIT_CODES, build_parser
+
+WRITTEN = {"output_dir", "work_dir"}  # need not exist yet, so they are no files to Boutiques
+NOT_IN_A_RUN = {"help", "version", "demo"}
+
+
+def describe_input(action: argparse.Action, levels: str) -> dict[str, Any]:
+    example = action.type("1") if callable(action.type) else ""
+    is_path = hasattr(example, "is_dir") and action.dest not in WRITTEN
+    entry: dict[str, Any] = {
+        "id": action.dest,
+        "name": action.dest.replace("_", " "),
+        "description": f"{action.help} ({levels})" if levels else action.help,
+        "type": "Flag" if action.nargs == 0 else "Number" if isinstance(example, int | float) else "File" if is_path else "String",
+        "optional": bool(action.option_strings),
+        "value-key": f"[{action.dest.upper()}]",
+    }
+    if action.option_strings:
+        entry["command-line-flag"] = f"--{action.dest.replace('_', '-')}"
+    if isinstance(example, int):
+        entry["integer"] = True
+    if action.choices:
+        entry["value-choices"] = list(action.choices)
+    if action.nargs in ("+", 2):
+        entry |= {"list": True} | ({"min-list-entries": 2, "max-list-entries": 2} if action.nargs == 2 else {})
+    return entry
+
+
+def describe() -> dict[str, Any]:
+    parser = build_parser()
+    inputs = [
+        describe_input(action, str(group.title) if index > 1 else "")
+        for index, group in enumerate(parser._action_groups)
+        for action in group._group_actions
+        if action.dest not in NOT_IN_A_RUN
+    ]
+    return {
+        "name": "bids_app",
+        "description": parser.description,
+        "tool-version": __version__,
+        "schema-version": "0.5",
+        "command-line": " ".join(["bids_app", *(entry["value-key"] for entry in inputs)]),
+        "container-image": {"type": "docker", "image": "bids_app", "entrypoint": True},
+        "inputs": inputs,
+        "output-files": [{"id": "results", "name": "results", "path-template": "[OUTPUT_DIR]", "optional": True}],
+        "error-codes": [{"code": code, "description": meaning} for code, meaning in EXIT_CODES.items()],
+        "tags": {"domain": ["neuroinformatics", "mri"], "application-type": "bids"},
+    }
+
+
+if __name__ == "__main__":
+    print(json.dumps(describe(), indent=2))
