@@ -24,7 +24,9 @@ def with_skull(image: Image) -> Image:
     brain = ndimage.binary_fill_holes(data > 0)
     level = np.median(data[brain])
     smooth = ndimage.gaussian_filter(brain.astype(np.float32), 5) > 0.45
-    thickness, texture = (ndimage.zoom(rng.normal(1, sd, (n,) * 3), np.divide(data.shape, n), order=1) for sd, n in ((0.15, 6), (0.2, 25)))
+    thickness, texture = (
+        ndimage.zoom(rng.normal(1, sd, (n,) * 3), np.divide(data.shape, n), order=1) for sd, n in ((0.15, 6), (0.2, 25))
+    )
     distance = ndimage.distance_transform_edt(~(brain | smooth)) / thickness
     layers = np.array(list(LAYERS.values()))[np.digitize(distance, list(LAYERS)) - 1]
     around = ndimage.gaussian_filter(level * layers * texture, 0.7)

@@ -45,7 +45,7 @@ def scores(bids: Path, output: Path, subjects: list[str], *options: object) -> d
 
 
 def false_tumour(output: Path) -> dict[str, dict[str, float]]:
-    """The brain is the labelled tissue of the session's T1w scan, closed over its sulci, and owes nothing to the FLAIR."""
+    """The brain is the labelled tissue of the session's T1w scan, closed over its sulci."""
     bids_app(DATA / "heads", output, "participant", "--lesions", "glioma", "--participant-label", "ms01", "ms20")
     results = {}
     for path in sorted(output.glob("sub-*/**/*_label-L_mask.nii.gz")):
@@ -55,7 +55,10 @@ def false_tumour(output: Path) -> dict[str, dict[str, float]]:
         transforms = [f"{prefix}_from-FLAIR_to-T1w_mode-image_xfm.mat"]
         brain = ants.apply_transforms(lesion.clone("float"), tissue, transforms, whichtoinvert=[True]).numpy() > 0.5
         ml = lesion.numpy() * np.prod(lesion.spacing) / 1000
-        results[Path(prefix).name] = {"inside_ml": round(float(ml[brain].sum()), 2), "outside_ml": round(float(ml[~brain].sum()), 2)}
+        results[Path(prefix).name] = {
+            "inside_ml": round(float(ml[brain].sum()), 2),
+            "outside_ml": round(float(ml[~brain].sum()), 2),
+        }
     return results
 
 

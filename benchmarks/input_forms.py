@@ -39,7 +39,10 @@ def changes(percent: pd.Series) -> dict[str, float]:
 
 def main(output: Path, subject: str = "sub-aomic01") -> None:
     if not (output / "bids").exists():
-        paths = DATA / "t1w" / subject / "anat" / f"{subject}_T1w.nii.gz", FREESURFER / subject / "mri" / "aparc+aseg.mgz"
+        paths = (
+            DATA / "t1w" / subject / "anat" / f"{subject}_T1w.nii.gz",
+            FREESURFER / subject / "mri" / "aparc+aseg.mgz",
+        )
         image, ids = (nib.as_closest_canonical(nib.load(path)) for path in paths)
         brain = ndimage.minimum_filter(ndimage.maximum_filter(np.asarray(ids.dataobj) > 0, 9), 9)
         for name, form in {"clean": lambda image, _: image, **FORMS}.items():

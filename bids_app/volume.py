@@ -38,7 +38,10 @@ class Grid:
     def around(self, other: "Grid") -> Box:
         """Our voxels that a grid with parallel axes covers, and one more on each side."""
         corners = affines.apply_affine(np.linalg.inv(self.affine) @ other.affine, [(-1, -1, -1), other.shape])
-        low, high = np.floor(corners.min(axis=0)).clip(0, self.shape), np.ceil(corners.max(axis=0) + 1).clip(0, self.shape)
+        low, high = (
+            np.floor(corners.min(axis=0)).clip(0, self.shape),
+            np.ceil(corners.max(axis=0) + 1).clip(0, self.shape),
+        )
         return tuple(slice(int(start), int(stop)) for start, stop in zip(low, high, strict=True))
 
     def crop(self, box: Box) -> "Grid":
@@ -85,7 +88,9 @@ class Volume:
             data = _resample_axis(data, axis, positions, step, kernel)
         return Volume(data, grid.affine)
 
-    def filed(self, grid: Grid, kernel: Kernel = "nearest", quantum: tuple[float, type[np.integer]] | None = None) -> "Volume":
+    def filed(
+        self, grid: Grid, kernel: Kernel = "nearest", quantum: tuple[float, type[np.integer]] | None = None
+    ) -> "Volume":
         """As `on` and then `quantised`, for a file's much larger grid: only our box is computed, in NIfTI's order."""
         box = grid.around(self.grid)
         part = self.on(grid.crop(box), kernel)

@@ -80,7 +80,9 @@ class WriteSpaces(Step):
         return Findings(files)
 
 
-def _write_t1w(derivatives: Derivatives, head: Volume, grid: Grid, scale: float, ending: str, **metadata: str) -> list[Path]:
+def _write_t1w(
+    derivatives: Derivatives, head: Volume, grid: Grid, scale: float, ending: str, **metadata: str
+) -> list[Path]:
     """In the source's intensity units."""
     step = max(2**-12, float(head.data.max()) / 32000)
     return derivatives.write_image(

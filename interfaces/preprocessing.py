@@ -46,8 +46,7 @@ class SkullStrip(Step):
         network = model.load().network
         if not corrected:
             found = brainmask.strip_skull(scan, network)
-            notes = ["The scan came without its skull, so it was not stripped again."] * math.isnan(found.icv)
-            return found.mask, found.icv, Findings(notes=notes)
+            return found.mask, found.icv, Findings()
         drawn, icv = load_mask(corrected, scan.grid), math.nan
         with naming(corrected):
             mask = brainmask.adopt(drawn)

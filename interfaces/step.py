@@ -48,8 +48,9 @@ class Step(SimpleInterface):
             )
             named = zip(self.gives, results if len(self.gives) > 1 else [results], strict=True)
             self._results = {name: _store(value, folder / name) for name, value in named}
-        except BidsAppError as error:
-            (folder / CAUSE_FILE).write_text(str(error), encoding="utf-8")  # Nipype passes on only a traceback
+        except (BidsAppError, MemoryError) as error:
+            cause = "it needs more memory than this job may use" if isinstance(error, MemoryError) else str(error)
+            (folder / CAUSE_FILE).write_text(cause, encoding="utf-8")  # Nipype passes on only a traceback
             raise
         return runtime
 

@@ -21,7 +21,13 @@ def describe_input(action: argparse.Action, levels: str) -> dict[str, Any]:
         "id": action.dest,
         "name": action.dest.replace("_", " "),
         "description": f"{action.help} ({levels})" if levels else action.help,
-        "type": "Flag" if action.nargs == 0 else "Number" if isinstance(example, int | float) else "File" if is_path else "String",
+        "type": "Flag"
+        if action.nargs == 0
+        else "Number"
+        if isinstance(example, int | float)
+        else "File"
+        if is_path
+        else "String",
         "optional": bool(action.option_strings),
         "value-key": f"[{action.dest.upper()}]",
     }

@@ -1,7 +1,9 @@
+import gzip
 import shutil
 
 import pytest
-from helpers import command
+from helpers import command, make_dataset, nifti
+from phantoms import as_flair
 from playwright.sync_api import sync_playwright
 
 from bids_app.simulation import Scanner, simulate_head
@@ -10,6 +12,25 @@ from bids_app.simulation import Scanner, simulate_head
 @pytest.fixture(scope="session")
 def head():
     return simulate_head(1, Scanner())
+
+
+@pytest.fixture(scope="session")
+def glioma(head):
+    """A FLAIR head, and its tumour."""
+    return as_flair(head, tumour=True)
+
+
+@pytest.fixture(scope="session")
+def flair_bytes(glioma):
+    return gzip.compress(nifti(glioma[0]).to_bytes(), 1)
+
+
+@pytest.fixture
+def flairs(flair_bytes, tmp_path):
+    """Makes a dataset of FLAIR scans, which are the quickest to measure."""
+    return lambda *labels: make_dataset(
+        tmp_path / "bids", {f"sub-{label}/anat/sub-{label}_FLAIR.nii.gz": flair_bytes for label in labels}
+    )
 
 
 @pytest.fixture(scope="session")

@@ -1,4 +1,4 @@
-"""Ordinary forms of one whole-head scan that change its voxels. Each takes it in RAS+ axis order, with its brain mask."""
+"""Ordinary forms of one whole-head scan that change its voxels. Each takes it in RAS+, with its brain mask."""
 
 import nibabel as nib
 import numpy as np
@@ -58,5 +58,8 @@ def _like(image, data):
     return nib.Nifti1Image(data.astype(np.float32), image.affine)
 
 
-FORMS = {form.__name__.replace("_", ""): form for form in (long_neck, defaced, zero_background, stripped, mp2rage_background, negative)}
+FORMS = {
+    form.__name__.replace("_", ""): form
+    for form in (long_neck, defaced, zero_background, stripped, mp2rage_background, negative)
+}
 FORMS |= {"voxel05": with_voxels(0.5), "voxel15": with_voxels(1.5)}

@@ -12,6 +12,7 @@ import pytest
 BIN = Path(sys.executable).parent
 DATA = Path(__file__).parents[2] / "shared" / "data"
 needs_data = pytest.mark.skipif(not DATA.is_dir(), reason="the reference scans in ../shared/data are absent")
+GLIOMA = ("participant", "--lesions", "glioma")
 
 
 def command(*arguments, **options):
@@ -44,6 +45,16 @@ def morph(output, label):
     return read_tsv(path).set_index(["region", "measure"])["value"]
 
 
-def status(output, label):
-    [path] = output.glob(f"sub-{label}/**/*_status.json")
+def status(output, label, suffix="T1w"):
+    [path] = output.glob(f"sub-{label}/**/*_desc-{suffix}_status.json")
     return json.loads(path.read_text())
+
+
+def lesion_ml(output, label):
+    path = output / f"sub-{label}/anat/sub-{label}_lesion.tsv"
+    return read_tsv(path).set_index("measure").loc["volume_ml", "value"]
+
+
+def snapshot(folder):
+    """Every file's and folder's size and time of change."""
+    return {path: (path.lstat().st_size, path.lstat().st_mtime_ns) for path in folder.rglob("*")}

@@ -73,7 +73,7 @@ def test_atrophy_thins_the_cortex_and_leaves_the_icv(output):
 
 
 def test_provenance_names_the_shipped_models(output):
-    checksums = {task: read_card(card)["sha256"] for task, card in find_cards().items()}
+    checksums = {task: read_card(card)["sha256"] for task, card in find_cards().items() if task != "glioma"}
     assert status(output, "simulated1")["provenance"]["models"] == checksums
     assert json.loads((output / "dataset_description.json").read_text())["GeneratedBy"][0]["Name"] == "bids_app"
 

@@ -27,6 +27,18 @@ def in_metres():
     return image
 
 
+def with_extension():
+    image = nib.Nifti1Image(VOXELS, AFFINE)
+    image.header.extensions.append(nib.nifti1.Nifti1Extension("comment", b"x" * 5000))
+    return image
+
+
+def flipped_bit():
+    packed = bytearray(gzip.compress(nib.Nifti1Image(VOXELS, AFFINE).to_bytes(), 0))
+    packed[5000] ^= 64
+    return bytes(packed)
+
+
 def unoriented():
     return nib.Nifti1Image(VOXELS, None)
 
@@ -46,10 +58,15 @@ FORMS = {
     "NaN background": lambda: nib.Nifti1Image(np.where(VOXELS > 0, VOXELS, np.nan), AFFINE),
     "qform": disagreeing_qform,
     "metres": in_metres,
+    "shear from rounding": lambda: nib.Nifti1Image(VOXELS, AFFINE.round(3)),
+    "big-endian bytes": lambda: nib.Nifti1Image(VOXELS, AFFINE, nib.Nifti1Header(endianness=">")),
+    "8 bits": lambda: nib.Nifti1Image(VOXELS.astype(np.uint8), AFFINE),
+    "an extension": with_extension,
 }
 UNUSABLE = {
     "empty": lambda: b"",
     "damaged or is not an image": lambda: gzip.compress(nib.Nifti1Image(VOXELS, AFFINE).to_bytes())[:2000],
+    "CRC": flipped_bit,
     "one 3D volume": lambda: nib.Nifti1Image(np.stack([VOXELS] * 2, axis=-1), AFFINE),
     "blank": lambda: nib.Nifti1Image(0 * VOXELS, AFFINE),
     "the limit is": absurd,
@@ -70,7 +87,7 @@ def conformed(folder, image):
 def test_every_form_of_a_scan_conforms_to_the_same_volume(tmp_path, form):
     clean, other = conformed(tmp_path, nib.Nifti1Image(VOXELS, AFFINE)), conformed(tmp_path, FORMS[form]())
     assert np.allclose(other.data, clean.data, atol=1e-4)
-    assert np.allclose(other.affine, clean.affine, atol=1e-3)
+    assert np.allclose(other.affine, clean.affine, atol=2e-3)
 
 
 @pytest.mark.parametrize("cause", UNUSABLE)
@@ -96,3 +113,14 @@ def test_resampling_keeps_a_blob_in_place_and_in_size(seed, kernel):
 
     assert centre_and_mass(moved)[0] == pytest.approx(centre_and_mass(blob)[0], abs=0.03)
     assert centre_and_mass(moved)[1] == pytest.approx(centre_and_mass(blob)[1], rel=0.01)
+
+
+@pytest.mark.parametrize("seed", range(6))
+@pytest.mark.parametrize("kernel", ["nearest", "linear"])
+def test_filing_a_small_volume_equals_resampling_it(seed, kernel):
+    rng = np.random.default_rng(seed)
+    axes = np.eye(3)[rng.permutation(3)] * rng.choice([-1, 1], 3) * rng.uniform(0.5, 3, 3)
+    grid = Grid((40, 44, 42), AFFINE @ affines.from_matvec(axes, 15 - axes @ rng.uniform(0, 40, 3)))
+    small = Volume(VOXELS + 1, AFFINE)
+    assert small.on(grid, kernel).data.any()
+    assert np.allclose(small.filed(grid, kernel).data, small.on(grid, kernel).data, atol=1e-3)

@@ -6,6 +6,7 @@ from scipy import ndimage
 from bids_app.anatomy import bias, labels, preindicator
 from bids_app.anatomy.brainmask import strip_skull
 from bids_app.anatomy.conform import conform
+from bids_app.errors import UnusableScanError
 from bids_app.networks import inference
 from bids_app.networks.bundle import load_model
 from bids_app.networks.cards import find_cards
@@ -113,3 +114,17 @@ def test_bfloat16_gives_the_labels_of_float32(monkeypatch):
         monkeypatch.setattr(inference, "uses_bfloat16", lambda device, enabled=enabled: enabled)
         winners.append(inference.predict(network, channels).argmax(-1))
     assert (winners[0] == winners[1]).float().mean() > 0.99
+
+
+def test_the_csf_landmark_ignores_noise_and_blur():
+    ball, classes = layered_ball(0.15, 0.7, 0)
+    noise = np.random.default_rng(0).normal(0, 0.04, classes.shape).astype(np.float32)
+    for data in (ball.data + noise, ndimage.gaussian_filter(ball.data, 0.6)):
+        assert preindicator.measure(ball.like(data), classes).csf == pytest.approx(0.15, abs=0.004)
+
+
+def test_a_brain_without_ventricles_is_refused():
+    ball, classes = layered_ball(0.25, 0.7, 0)
+    measured = preindicator.measure(ball, classes)
+    with pytest.raises(UnusableScanError, match="no ventricles"):
+        preindicator.require_t1w(np.where(classes == labels.VENTRICLE, labels.WHITE, classes), measured)

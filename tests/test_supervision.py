@@ -1,40 +1,12 @@
 import json
-import os
 import shutil
-import signal
-import subprocess
-import time
-from pathlib import Path
 
 import pytest
-from helpers import BIN, command, make_dataset, morph, nifti, status
+from helpers import command, make_dataset, morph, status
 
-from bids_app.runner.supervisor import share_out
+from bids_app.runner import allocation
+from bids_app.runner.allocation import share_out
 from bids_app.settings import Resources
-
-
-def children(pid):
-    return [int(child) for path in Path(f"/proc/{pid}/task").glob("*/children") for child in path.read_text().split()]
-
-
-@pytest.mark.skipif(not Path(f"/proc/self/task/{os.getpid()}/children").exists(), reason="/proc lists no children here")
-def test_a_killed_worker_costs_only_its_scan_and_results_repeat(head, demo, tmp_path):
-    same_as_demo = (demo / "bids/sub-simulated1/anat/sub-simulated1_T1w.nii.gz").read_bytes()
-    bids, output = make_dataset(tmp_path / "bids", {"a": nifti(head), "b": same_as_demo}), tmp_path / "out"
-    arguments = [BIN / "bids_app", bids, output, "participant", "--mem-gb", "3"]
-    (tmp_path / "bids_app").mkdir()  # a folder of this name must not hide the package from the workers
-    with subprocess.Popen(arguments, stderr=subprocess.PIPE, text=True, cwd=tmp_path) as process:
-        while process.poll() is None and not list(output.glob("sub-a/anat/*_status.json")):
-            time.sleep(0.05)
-        [worker] = [worker for server in children(process.pid) for worker in children(server)]
-        os.kill(worker, signal.SIGKILL)
-        log = process.communicate(timeout=300)[1]
-    assert process.returncode == 1
-    assert "sub-a_T1w.nii.gz: its process was killed" in log
-    assert status(output, "a")["state"] == "killed"
-    assert morph(output, "b").to_numpy() == pytest.approx(
-        morph(demo / "derivatives", "simulated1").to_numpy(), rel=1e-5
-    )
 
 
 @pytest.mark.parametrize(
@@ -47,7 +19,37 @@ def test_a_killed_worker_costs_only_its_scan_and_results_repeat(head, demo, tmp_
     ],
 )
 def test_cpus_and_memory_are_shared_out(resources, scans, expected):
-    assert share_out(resources, scans) == expected
+    assert share_out(resources, scans, 3) == expected
+
+
+@pytest.mark.parametrize(
+    ("membership", "files"),
+    [
+        ("0::/job/step", {"job/cpu.max": "100000 100000", "job/memory.max": 2**31, "job/step/memory.max": "max"}),
+        (
+            "4:memory:/job\n2:cpu,cpuacct:/job",
+            {
+                "memory/job/memory.limit_in_bytes": 2**31,
+                "cpu,cpuacct/job/cpu.cfs_quota_us": 50000,
+                "cpu,cpuacct/job/cpu.cfs_period_us": 100000,
+            },
+        ),
+    ],
+    ids=["version 2", "version 1"],
+)
+def test_a_jobs_own_cgroup_limits_it(tmp_path, monkeypatch, membership, files):
+    for name, text in (files | {"membership": membership}).items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(f"{text}\n")
+    monkeypatch.setattr(allocation, "CGROUP", tmp_path)
+    monkeypatch.setattr(allocation, "MEMBERSHIP", tmp_path / "membership")
+    assert (allocation.allocated_cpus(), allocation.allocated_memory_gb()) == (1, 2)
+
+
+def test_slurm_limits_a_job(monkeypatch):
+    monkeypatch.setenv("SLURM_CPUS_PER_TASK", "1")
+    monkeypatch.setenv("SLURM_MEM_PER_CPU", "512")
+    assert (allocation.allocated_cpus(), allocation.allocated_memory_gb()) == (1, 0.5)
 
 
 def test_results_outlive_their_source_and_are_not_overwritten_by_another_dataset(demo, tmp_path):

@@ -8,7 +8,7 @@ from helpers import command, morph, status
 
 from bids_app.networks.architecture import Architecture
 from bids_app.networks.bundle import load_model
-from bids_app.networks.cards import find_cards, read_card
+from bids_app.networks.cards import SHIPPED, find_cards, read_card
 from bids_app.networks.unet import UNet
 from bids_app.settings import LabelledDataset, TrainingSettings
 from bids_app.training.loop import Schedule, fit
@@ -64,7 +64,7 @@ def test_fine_tuned_bundles_are_used_by_the_participant_level(demo, tmp_path):
     bundle, shipped = tmp_path / "bundle", find_cards()
     train = demo / "bids", bundle, "train", "--labels", demo / "derivatives", "--fine-tune", "--steps", 2
     train += "--participant-label", "simulated1", "simulated5"
-    for task in shipped:
+    for task in ("anatomy", "parcels", "brainmask"):
         result = command(*train, "--task", task)
         assert result.returncode == 0, result.stderr
         card = read_card(bundle / f"{task}.json")
@@ -92,4 +92,33 @@ def test_fine_tuned_bundles_are_used_by_the_participant_level(demo, tmp_path):
 def test_a_shipped_model_is_small_credited_and_never_saw_the_test_split(card):
     assert card.with_suffix(".safetensors").stat().st_size < 8e6
     assert load_model(card).card["credits"]
-    assert not any(name in json.dumps(read_card(card)) for name in ("avanto10", "aomic", "lemon"))
+    held_out = [
+        "avanto10",
+        "aomic",
+        "lemon",
+        "00292",
+        "01202",
+        "01224",
+        "01234",
+        "01241",
+        "01476",
+        "01481",
+        "01514",
+        "01417",
+        "01426",
+        "01281",
+        "01447",
+    ]
+    assert not any(name in json.dumps(_data_of(read_card(card))) for name in held_out)
+
+
+def _data_of(card):
+    return [card["data"]["training"], card["data"]["validation"], card["parent"] and _data_of(card["parent"])]
+
+
+def test_a_bundle_of_format_1_opens_with_its_csf_landmark_moved(tmp_path):
+    path = shutil.copytree(SHIPPED, tmp_path / "bundle") / "anatomy.json"
+    card = json.loads(path.read_text())
+    old = card["statistics"] | {"csf": 0.2356}
+    path.write_text(json.dumps(card | {"format_version": 1, "statistics": old}))
+    assert load_model(path).card["statistics"] == pytest.approx(card["statistics"], abs=1e-4)

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+from nibabel import affines
 from scipy import ndimage
 
 from bids_app.anatomy.conform import bright_level
@@ -10,13 +11,15 @@ from bids_app.anatomy.masks import filled, largest_component
 from bids_app.errors import UnusableScanError
 from bids_app.networks.architecture import Network
 from bids_app.networks.inference import predict
-from bids_app.volume import Volume, bounding_box
+from bids_app.volume import Grid, Volume, bounding_box
 
 SPACING_MM = 3.0
+VIEW = (72, 80, 72)
+STRIDE = 8  # of the anatomy network
 MIN_BRAIN_ML, MAX_BRAIN_ML = 200, 3500
 IN_MASK = 0.35  # under a half, since lost cortex is worse than extra CSF
 MIN_SCALP_SHARE = 0.2
-NO_SIGNAL = 0.02  # of bright tissue
+NO_SIGNAL, NOISY_AIR = 0.02, 0.1  # of bright tissue
 
 
 @dataclass(frozen=True)
@@ -30,8 +33,33 @@ def network_input(image: np.ndarray) -> np.ndarray:
 
 
 def coarse_probabilities(scan: Volume, network: Network) -> tuple[Volume, np.ndarray, np.ndarray]:
-    """The scan as the network sees it, and the probabilities of brain and of intracranial space."""
-    coarse = scan.at_spacing(SPACING_MM)
+    """The scan as the network sees it, and the probabilities of brain and of intracranial space.
+
+    A first look finds the brain, and a second is centred on it, so that the field of view plays no part.
+    """
+    scan = _without_background_noise(scan)
+    whole, brain, _ = _look(scan, scan.grid.with_spacing(SPACING_MM), network)
+    if (brain > 0.5).sum() * whole.grid.voxel_volume < 1000 * MIN_BRAIN_ML:
+        return whole, brain, brain
+    near = ndimage.binary_dilation(largest_component(brain > 0.5), iterations=2)
+    first = np.array(ndimage.center_of_mass(brain * near)) - (np.array(VIEW) - 1) / 2
+    return _look(scan, Grid(VIEW, whole.affine @ affines.from_matvec(np.eye(3), first)), network)
+
+
+def _without_background_noise(scan: Volume) -> Volume:
+    """MP2RAGE has bright noise wherever there is no signal, and the network would put the skull too far out."""
+    corners = scan.data[np.ix_(*[np.r_[:6, -6:0] % size for size in scan.data.shape])]
+    if (noise := np.median(_roughness(corners))) < NOISY_AIR:
+        return scan
+    return scan.like(scan.data * (_roughness(scan.data) < 0.65 * noise))
+
+
+def _roughness(data: np.ndarray) -> np.ndarray:
+    return ndimage.uniform_filter(np.abs(data - ndimage.uniform_filter(data, 3)), 3)
+
+
+def _look(scan: Volume, grid: Grid, network: Network) -> tuple[Volume, np.ndarray, np.ndarray]:
+    coarse = scan.on(grid)
     brain, intracranial = predict(network, network_input(coarse.data)).sigmoid().movedim(-1, 0).numpy()
     return coarse, brain, intracranial
 
@@ -44,7 +72,9 @@ def strip_skull(scan: Volume, network: Network) -> BrainMask:
         raise UnusableScanError("no brain was found in the image")
     distance = ndimage.distance_transform_edt(~core, SPACING_MM)
     grid = scan.grid.with_spacing(1)
-    stripped = np.mean(coarse.data[(distance > 8) & (distance < 16)] > NO_SIGNAL) < MIN_SCALP_SHARE
+    grid = grid.crop(grid.around(coarse.grid))
+    imaged = scan.like(np.broadcast_to(True, scan.data.shape)).on(coarse.grid, "nearest").data
+    stripped = np.mean(coarse.data[imaged & (distance > 8) & (distance < 16)] > NO_SIGNAL) < MIN_SCALP_SHARE
     if stripped:
         mask = (
             scan.like(scan.data > NO_SIGNAL).on(grid).data * coarse.like(distance < 16).on(grid, "nearest").data > 0.5
@@ -52,7 +82,7 @@ def strip_skull(scan: Volume, network: Network) -> BrainMask:
     else:
         mask = coarse.like(np.where(core, np.maximum(brain, 0.51), brain * (distance < 5))).on(grid).data > IN_MASK
     cavity = ndimage.binary_dilation(largest_component(intracranial > 0.5))
-    icv = np.nan if stripped else float(intracranial[cavity].sum()) * coarse.grid.voxel_volume
+    icv = np.nan if stripped else float(intracranial[cavity & imaged].sum()) * coarse.grid.voxel_volume
     cropped = _cropped(Volume(mask, grid.affine))
     return BrainMask(cropped.like(filled(cropped.data)), icv)
 
@@ -68,4 +98,12 @@ def adopt(drawn: Volume) -> Volume:
 
 
 def _cropped(mask: Volume) -> Volume:
-    return mask.crop(bounding_box(mask.data, margin=2))
+    """The network's answer depends a little on where its strides fall, so they are counted from the brain's centre."""
+    centre = np.argwhere(mask.data).mean(axis=0).round().astype(int)
+    box = zip(bounding_box(mask.data), centre.tolist(), strict=True)
+    return mask.on(
+        mask.grid.crop(
+            tuple(slice(side.start - 2 - (side.start - 2 - at) % STRIDE, side.stop + 2) for side, at in box)
+        ),
+        "nearest",
+    )

@@ -4,6 +4,7 @@ import numpy as np
 import torch
 
 from bids_app.anatomy import labels, preindicator
+from bids_app.anatomy.masks import eroded
 from bids_app.anatomy.preindicator import Intensities
 from bids_app.networks.architecture import Architecture, Network
 from bids_app.networks.inference import lattice, predict, transformed
@@ -79,4 +80,6 @@ def normalise_for(
     image = preindicator.normalise(brain.like(brain.data / unit), classes, measured.over(unit), target, form)
     if architecture.recipe == "paper":
         return image.like(np.minimum(image.data * (target.wm_mean if form == "landmarks" else 1), 1))
-    return image
+    # CSF surrounds a brain. Where a tight strip has left zeros instead, the cortex would read 1% thick.
+    rim = eroded(eroded(brain.data == 0)) ^ (brain.data == 0)
+    return image.like(np.where(rim, np.float32(target.csf if form == "landmarks" else measured.csf), image.data))

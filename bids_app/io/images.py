@@ -20,6 +20,7 @@ from bids_app.volume import Grid, Volume
 
 MAX_VOXELS = 640**3
 MAX_EXTRA_BYTES = 2**24  # before or after the voxels
+LARGE_BYTES = 2**28
 MAX_COMPRESSION = 300  # of a large scan; a stripped brain in a wide field reaches about 50, and zeros 1,000
 FIELD_OF_VIEW_MM = (20, 600)
 MAX_SHEAR = 0.02  # cosine between two axes: about one degree
@@ -31,9 +32,10 @@ def load_volume(path: Path) -> Volume:
     """Read a 3D image as finite float32, in the file's own axis order. The sform wins when it is set."""
     with _opened(path) as (file, header):
         grid = _checked_grid(header)
+        if _voxel_bytes(header) > LARGE_BYTES:  # a pass that needs no memory comes first
+            _require_end(file, header)
         data = np.asarray(ArrayProxy(file, header, mmap=False), np.float32).reshape(grid.shape)
-        if len(file.read(MAX_EXTRA_BYTES + 1)) > MAX_EXTRA_BYTES:  # reaching the end also checks gzip's CRC
-            raise UnusableScanError("the file holds far more data than its header describes. Convert it again")
+        _require_end(file, header)
     data[~np.isfinite(data)] = 0
     return Volume(data, grid.affine)
 
@@ -48,7 +50,7 @@ def scan_grid(path: Path) -> Grid:
     """The grid of a file that should hold a head, which unlike a mask cannot be nearly all one value."""
     with _opened(path) as (_, header):
         grid = _checked_grid(header)
-    unpacked, stored = math.prod(grid.shape) * header.get_data_dtype().itemsize, path.stat().st_size
+    unpacked, stored = _voxel_bytes(header), path.stat().st_size
     if unpacked > max(MAX_COMPRESSION * stored, 4 * MAX_EXTRA_BYTES):
         raise UnusableScanError(
             f"its {stored:,} bytes cannot hold a head of {grid.shape} voxels: it is blank or cut short"
@@ -90,6 +92,17 @@ def _header(block: bytes, path: Path) -> Any:
         if kind.may_contain_header(block):
             return kind(block[: kind.sizeof_hdr])
     raise ValueError("no NIfTI header")
+
+
+def _voxel_bytes(header: Any) -> int:
+    return int(math.prod(map(int, header.get_data_shape())) * header.get_data_dtype().itemsize)
+
+
+def _require_end(file: ImageOpener, header: Any) -> None:
+    """Reading to the end also checks gzip's CRC."""
+    file.seek(int(header.get_data_offset()) + _voxel_bytes(header))
+    if len(file.read(MAX_EXTRA_BYTES + 1)) > MAX_EXTRA_BYTES:
+        raise UnusableScanError("the file holds far more data than its header describes. Convert it again")
 
 
 def _checked_grid(header: Any) -> Grid:

@@ -4,7 +4,7 @@ import numpy as np
 from scipy import ndimage
 
 from bids_app.errors import UnusableScanError
-from bids_app.volume import Volume
+from bids_app.volume import Volume, bounding_box
 
 MAX_SLICE_MM, USUAL_SLICE_MM = 10.0, 7.2
 MIN_OUTER_OVER_DEEP, MAX_RIM_OVER_DEEP = 0.89, 1.38  # 51 FLAIR scans had at least 0.91, and at most 1.28
@@ -39,6 +39,6 @@ def cautions(tumour: Volume, mask: Volume) -> list[str]:
     on_edges = sum(tumour.data.take([0, -1], axis).sum() * spacing.prod() / spacing[axis] for axis in range(3))
     if on_edges > CUT_MM2:
         flags.append("The lesion reaches the edge of the image, so its volume is a lower bound.")
-    elif min(mask.data.shape) < MIN_EXTENT_MM:
+    elif min(side.stop - side.start for side in bounding_box(mask.data)) < MIN_EXTENT_MM:
         flags.append("The image covers only part of the brain, so the lesion's volume is a lower bound.")
     return flags

@@ -60,5 +60,7 @@ def tumour_dice(scans: Sequence[LabelledFlair], network: Network) -> dict[str, f
     for scan in scans:
         probability = segmentation.tumour_probability(scan.brain, network)
         probability = segmentation.on_scan(probability, scan.mask, scan.tumour.grid)
-        scores.append(score_mask(segmentation.tumour_mask(probability, network.architecture.recipe), scan.tumour)["dice"])
+        scores.append(
+            score_mask(segmentation.tumour_mask(probability, network.architecture.recipe), scan.tumour)["dice"]
+        )
     return {"tumour_dice": float(np.mean(scores)), "lowest_dice": float(np.min(scores))}

@@ -1,0 +1,141 @@
+"""One run with --lesions over simulated FLAIR scans and three raters, through the command."""
+
+import shutil
+import subprocess
+
+import ants
+import nibabel as nib
+import numpy as np
+import pytest
+from helpers import BIN, GLIOMA, command, lesion_ml, make_dataset, nifti, read_tsv, status
+from nibabel import affines, orientations
+from phantoms import as_flair
+from scipy import ndimage
+from scipy.spatial.transform import Rotation
+
+from bids_app.io.images import load_volume
+from bids_app.networks.cards import read_card
+
+BOTH = "simulated1"  # has the demo's T1w, which is the same head
+MOVED = affines.from_matvec(Rotation.from_rotvec([0.1, 0, -0.08]).as_matrix(), [9, -6, 5])
+RATERS = ("careful", "generous", "<b>=tight")
+
+
+def name_of(label, ending="FLAIR"):
+    return f"sub-{label}/anat/sub-{label}_{ending}.nii.gz"
+
+
+@pytest.fixture(scope="module")
+def run(head, glioma, demo, tmp_path_factory):
+    root, (flair, tumour) = tmp_path_factory.mktemp("glioma"), glioma
+    shutil.copytree(demo / f"derivatives/sub-{BOTH}", root / f"out/sub-{BOTH}")
+    brain = load_volume(root / "out" / name_of(BOTH, "desc-brain_mask")).on(flair.grid).data > 0.9
+    z_scores = ((flair.data - flair.data[brain].mean()) / flair.data[brain].std() * brain).astype(np.float32)
+    images = {
+        BOTH: nib.Nifti1Image(flair.data, MOVED @ flair.affine),
+        "stripped": nifti(flair, z_scores).as_reoriented(orientations.axcodes2ornt("SLP")),
+        "healthy": nifti(as_flair(head, tumour=False)[0]),
+        "astray": nifti(flair),
+        "t1": nifti(head),
+    }
+    bids = make_dataset(root / "bids", {name_of(label): image for label, image in images.items()})
+    (bids / name_of(BOTH, "T1w")).symlink_to(demo / "bids" / name_of(BOTH, "T1w"))
+    (bids / "participants.tsv").write_text(f"participant_id\nsub-{BOTH}\n")
+    drawn = tumour.data, ndimage.maximum_filter(tumour.data, (3, 3, 1)), ndimage.minimum_filter(tumour.data, (3, 1, 1))
+    places = {BOTH: MOVED, "stripped": np.eye(4), "astray": affines.from_matvec(np.eye(3), [0, 400, 0])}
+    for rater, mask in zip(RATERS, drawn, strict=True):
+        masks = {label: nib.Nifti1Image(mask, move @ tumour.affine) for label, move in places.items()}
+        masks["healthy"] = nifti(tumour, 0 * mask)
+        make_dataset(root / rater, {name_of(label, "label-L_mask"): image for label, image in masks.items()})
+    result = command(bids, root / "out", *GLIOMA, "--raters", *(root / rater for rater in RATERS))
+    return root / "out", result, command(bids, root / "out", "group")
+
+
+@pytest.mark.parametrize("label", [BOTH, "stripped"])
+def test_the_tumour_is_found_on_the_scans_own_grid(run, glioma, label):
+    source = nib.load(run[0].parent / "bids" / name_of(label))
+    mask, probability = (nib.load(run[0] / name_of(label, f"label-L_{kind}")) for kind in ("mask", "probseg"))
+    for image in (mask, probability):
+        assert image.shape == source.shape
+        assert np.allclose(image.affine, source.affine, atol=1e-4)
+    assert probability.get_fdata()[mask.get_fdata() > 0].min() > 0.5
+    assert lesion_ml(run[0], label) == pytest.approx(mask.get_fdata().sum() * 3 / 1000)
+    found, true = nib.as_closest_canonical(mask).get_fdata(), glioma[1].data
+    assert 2 * (found * true).sum() / (found.sum() + true.sum()) > 0.85
+
+
+def test_a_healthy_head_has_no_tumour(run):
+    assert lesion_ml(run[0], "healthy") == 0
+    assert set(read_tsv(run[0] / "sub-healthy/anat/sub-healthy_desc-raters_agreement.tsv")["dice"]) == {1}
+
+
+def test_a_t1w_named_flair_and_a_mask_of_another_place_are_refused(run):
+    output, result, _ = run
+    assert result.returncode == 1
+    assert "not FLAIR" in status(output, "t1", "FLAIR")["error"]
+    assert "sub-astray_label-L_mask.nii.gz: the mask does not overlap" in result.stderr
+    assert lesion_ml(output, "astray") > 20
+    assert "no scores against the raters: sub-astray, sub-t1" in run[2].stderr
+
+
+def test_the_touched_regions_are_listed_and_flagged(run):
+    output = run[0]
+    touched = set(read_tsv(output / f"sub-{BOTH}/anat/sub-{BOTH}_desc-regions_lesion.tsv")["region"])
+    assert {"Right-Cerebral-White-Matter", "Right-Frontal-Lobe"} <= touched
+    assert not [name for name in touched if "Left" in name or "-lh-" in name or "Occipital" in name]
+    assert "Right-Frontal-Lobe" in status(output, BOTH)["flags"][0]
+    assert set(read_tsv(output / "group/morph_long.tsv").query("lesion")["region"]) == touched
+
+
+def test_ants_takes_the_lesion_to_its_true_place_in_the_t1w(run, glioma):
+    t1w, lesion = (ants.image_read(str(run[0] / name_of(BOTH, end))) for end in ("desc-brain_mask", "label-L_mask"))
+    transform = run[0] / f"sub-{BOTH}/anat/sub-{BOTH}_from-FLAIR_to-T1w_mode-image_xfm.mat"
+    moved = ants.apply_transforms(t1w, lesion, [str(transform)]).numpy()
+    expected = np.multiply(ndimage.center_of_mass(lesion.numpy()), [1, 1, 3]) + np.array([0, 0, 1])
+    assert ndimage.center_of_mass(moved) == pytest.approx(expected, abs=1)
+
+
+def test_the_consensus_is_the_raters_alone(run, glioma):
+    consensus = nib.load(run[0] / name_of(BOTH, "label-L_desc-staple_mask")).get_fdata()
+    assert np.array_equal(consensus, glioma[1].data)
+    table = read_tsv(run[0] / f"sub-{BOTH}/anat/sub-{BOTH}_desc-raters_agreement.tsv").set_index("rater")
+    assert table.loc["generous", "specificity"] < 1 == pytest.approx(table.loc["generous", "sensitivity"], abs=1e-3)
+    assert table.loc[RATERS[2], "sensitivity"] == pytest.approx(table.loc[RATERS[2], "tpf"], abs=0.01)
+
+
+def test_the_outputs_are_valid_bids(run):
+    result = subprocess.run([BIN / "bids-validator-deno", run[0]], capture_output=True, text=True)
+    assert result.returncode == 0, result.stdout
+
+
+def test_the_reports_show_the_lesion_and_the_raters(run, page):
+    assert run[2].returncode == 0, run[2].stderr
+    page.goto((run[0] / f"sub-{BOTH}.html").as_uri())
+    assert page.evaluate("[...document.images].map(image => image.naturalWidth)") == [1200] * 8
+    assert f"{lesion_ml(run[0], BOTH):.1f}" in page.inner_text("table.lesion")
+    assert "lesion" in page.locator(".regions tr", has_text="Right-Frontal-Lobe").inner_text()
+    page.goto((run[0] / "group.html").as_uri())
+    assert "the raters' variability for" in page.inner_text("#verdict")
+    assert RATERS[2] in page.inner_text("#rater_summary-table")
+    assert page.locator("#rater_tests-table tbody tr").count() == 6 * 6
+
+
+def test_flair_is_left_alone_without_the_flag(run, tmp_path):
+    result = command(run[0].parent / "bids", tmp_path / "out", "participant", "--participant-label", "healthy")
+    assert (result.returncode, "--lesions glioma" in result.stderr) == (18, True)
+    assert not (tmp_path / "out").exists()
+
+
+@pytest.mark.parametrize(("recipe", "form"), [("default", "wm"), ("paper", "nyul")])
+def test_both_recipes_train_and_their_bundles_are_used(run, tmp_path, recipe, form):
+    bids, labels = run[0].parent / "bids", run[0].parent / RATERS[0]
+    options = "--labels", labels, "--recipe", recipe, "--steps", 1, "--participant-label", BOTH, "stripped"
+    result = command(bids, tmp_path / "bundle", "train", "--task", "glioma", *options)
+    assert result.returncode == 0, result.stderr
+    card = read_card(tmp_path / "bundle/glioma.json")
+    assert card["statistics"]["p1"] < card["statistics"]["p50"] < card["statistics"]["p99"]
+    options = "--model", tmp_path / "bundle", "--participant-label", "stripped", "--raters", labels
+    assert command(bids, tmp_path / "out", *GLIOMA, *options).returncode == 0
+    provenance = status(tmp_path / "out", "stripped", "FLAIR")["provenance"]
+    assert (provenance["models"]["glioma"], provenance["normalisation"]) == (card["sha256"], form)
+    assert "With one rater" in command(bids, tmp_path / "out", "group").stderr

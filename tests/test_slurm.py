@@ -1,0 +1,64 @@
+"""The scripts of --slurm: read, run as Slurm would run them, and optionally submitted to a real one."""
+
+import os
+import re
+import subprocess
+import time
+
+import pytest
+from helpers import GLIOMA, command, lesion_ml, make_dataset, read_tsv
+
+HOSTILE = "it's a $(touch pwned) `folder`"
+
+
+def bash(script, *arguments, **variables):
+    environment = os.environ | {name: str(value) for name, value in variables.items()}
+    return subprocess.run(
+        ["bash", script, *arguments], capture_output=True, text=True, env=environment, cwd=script.parent
+    )
+
+
+def test_a_task_measures_its_share_and_then_nothing_is_left(flairs, tmp_path):
+    arguments = flairs("007"), (output := tmp_path / HOSTILE), *GLIOMA, "--slurm"
+    assert command(*arguments).returncode == 0
+    (scratch := tmp_path / "node").mkdir()
+    for name in ("participant", "group"):
+        result = bash(output / f"slurm/{name}.sbatch", SLURM_ARRAY_TASK_ID=0, SLURM_TMPDIR=scratch)
+        assert result.returncode == 0, result.stderr
+    assert read_tsv(output / "group/lesions.tsv").loc[0, "volume_ml"] == lesion_ml(output, "007") > 20
+    assert not [*scratch.iterdir(), *tmp_path.rglob("pwned")]
+    assert "nothing to submit" in command(*arguments).stderr
+
+
+def test_the_tasks_of_a_large_study_cover_it_once_through_an_image(tmp_path):
+    bids, output = make_dataset(tmp_path / "my bids", {str(number): b"" for number in range(1203)}), tmp_path / "out"
+    assert (
+        command(bids, output, "participant", "--slurm", "--slurm-image", "/a b.sif", "--normalisation", "wm").returncode
+        == 0
+    )
+    script = output / "slurm/participant.sbatch"
+    last = int(re.search(r"--array=0-(\d+)", script.read_text())[1])
+    assert 0 < last < 1000
+    (echo := tmp_path / "apptainer").write_text('#!/bin/sh\nprintf "%s\\n" "$@"\n')
+    echo.chmod(0o755)
+    path = f"{tmp_path}:{os.environ['PATH']}"
+    calls = [bash(script, SLURM_ARRAY_TASK_ID=task, PATH=path).stdout.splitlines() for task in range(last + 1)]
+    assert sorted(word for words in calls for word in words if word.startswith("sub-")) == sorted(
+        p.name for p in bids.glob("sub-*")
+    )
+    assert {f"{bids}:{bids}:ro", "/a b.sif", "--normalisation", "wm"} <= set(calls[0])
+    assert "/a b.sif is not on this host" in bash(output / "slurm/submit.sh").stderr
+
+
+@pytest.mark.skipif(not os.environ.get("BIDS_APP_TEST_SLURM"), reason="run it through scripts/one_node_slurm.sh")
+def test_a_real_slurm_runs_the_array_and_then_the_group(flairs, tmp_path):
+    bids, output = flairs("a", "b"), tmp_path / HOSTILE
+    make_dataset(bids, {f"sub-empty{n}/anat/sub-empty{n}_FLAIR.nii.gz": b"" for n in range(10)})
+    assert command(bids, output, *GLIOMA, "--slurm").returncode == 0
+    result = bash(output / "slurm/submit.sh")
+    assert result.returncode == 0, result.stderr
+    deadline = time.monotonic() + 240
+    while subprocess.check_output(["squeue", "--noheader"]) and time.monotonic() < deadline:
+        time.sleep(1)
+    assert len(list(output.glob("slurm/participant-*.log"))) == 2  # its MaxArraySize
+    assert read_tsv(output / "group/lesions.tsv")["state"].value_counts().to_dict() == {"failed": 10, "done": 2}
