@@ -13,8 +13,9 @@ from phantoms import as_flair
 from scipy import ndimage
 from scipy.spatial.transform import Rotation
 
+from bids_app.cli import main
 from bids_app.io.images import load_volume
-from bids_app.networks.cards import read_card
+from bids_app.networks.cards import find_cards, read_card
 
 BOTH = "simulated1"  # has the demo's T1w, which is the same head
 MOVED = affines.from_matvec(Rotation.from_rotvec([0.1, 0, -0.08]).as_matrix(), [9, -6, 5])
@@ -126,16 +127,25 @@ def test_flair_is_left_alone_without_the_flag(run, tmp_path):
     assert not (tmp_path / "out").exists()
 
 
-@pytest.mark.parametrize(("recipe", "form"), [("default", "wm"), ("paper", "nyul")])
-def test_both_recipes_train_and_their_bundles_are_used(run, tmp_path, recipe, form):
+def train(run, bundle, *options):
     bids, labels = run[0].parent / "bids", run[0].parent / RATERS[0]
-    options = "--labels", labels, "--recipe", recipe, "--steps", 1, "--participant-label", BOTH, "stripped"
-    result = command(bids, tmp_path / "bundle", "train", "--task", "glioma", *options)
-    assert result.returncode == 0, result.stderr
-    card = read_card(tmp_path / "bundle/glioma.json")
+    options += "--task", "glioma", "--labels", labels, "--steps", 1, "--participant-label", BOTH, "stripped"
+    assert main(list(map(str, (bids, bundle, "train", *options)))) == 0
+    return read_card(bundle / "glioma.json")
+
+
+def test_the_shipped_model_can_be_fine_tuned(run, tmp_path):
+    card = train(run, tmp_path, "--fine-tune")
+    assert card["parent"]["sha256"] == read_card(find_cards()["glioma"])["sha256"] != card["sha256"]
+    assert card["validation_accuracy"]["tumour_dice"] > 0.8
+
+
+def test_the_papers_recipe_trains_and_its_bundle_is_used(run, tmp_path, caplog):
+    bids, card = run[0].parent / "bids", train(run, tmp_path / "bundle", "--recipe", "paper")
     assert card["statistics"]["p1"] < card["statistics"]["p50"] < card["statistics"]["p99"]
-    options = "--model", tmp_path / "bundle", "--participant-label", "stripped", "--raters", labels
+    options = "--model", tmp_path / "bundle", "--participant-label", "stripped", "--raters", bids.parent / RATERS[0]
     assert command(bids, tmp_path / "out", *GLIOMA, *options).returncode == 0
     provenance = status(tmp_path / "out", "stripped", "FLAIR")["provenance"]
-    assert (provenance["models"]["glioma"], provenance["normalisation"]) == (card["sha256"], form)
-    assert "With one rater" in command(bids, tmp_path / "out", "group").stderr
+    assert (provenance["models"]["glioma"], provenance["normalisation"]) == (card["sha256"], "nyul")
+    assert main([str(bids), str(tmp_path / "out"), "group"]) == 0
+    assert "With one rater" in caplog.text

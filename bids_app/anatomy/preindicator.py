@@ -50,7 +50,7 @@ def rescale(scan: Volume, mask: Volume) -> tuple[Volume, float]:
 def measure(brain: Volume, classes: np.ndarray) -> Intensities:
     white, cortex = classes == labels.WHITE, classes == labels.CORTEX
     if min(eroded(white).sum(), cortex.sum()) < MIN_VOXELS:
-        raise UnusableScanError("white matter and cortex were not both found. Is this a T1w brain scan?")
+        raise UnusableScanError("white matter and cortex were not both found. Check that this is a T1w brain scan")
     ventricles = np.isin(classes, VENTRICLES)
     # The purest CSF that there is enough of. Only a weak network finds no ventricles.
     choices = eroded(ventricles), ventricles, (classes == labels.OUTSIDE) & (brain.data > 0)
@@ -69,7 +69,7 @@ def measure(brain: Volume, classes: np.ndarray) -> Intensities:
 
 def require_t1w(classes: np.ndarray, scan: Intensities) -> None:
     if np.isin(classes, VENTRICLES).sum() < MIN_VOXELS:
-        raise UnusableScanError("no ventricles were found. Is this a T1w brain scan?")
+        raise UnusableScanError("no ventricles were found. Check that this is a T1w brain scan")
     if not scan.csf + MIN_CONTRAST < scan.cortex < 1 - MIN_CONTRAST:
         raise UnusableScanError(
             f"the contrast is not that of a T1w scan: CSF is at {scan.csf:.2f} and cortex at {scan.cortex:.2f} "

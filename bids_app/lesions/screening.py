@@ -27,9 +27,9 @@ def contrasts(head: Volume, share: Volume) -> tuple[float, float]:
 def require_flair_contrast(head: Volume, share: Volume) -> None:
     outer, rim = contrasts(head, share)
     if outer < MIN_OUTER_OVER_DEEP:
-        raise UnusableScanError("the cortex is much darker than white matter, so this is not FLAIR. Is it a T1w scan?")
+        raise UnusableScanError("the cortex is much darker than white matter, so this is not FLAIR. It may be T1w")
     if rim > MAX_RIM_OVER_DEEP:
-        raise UnusableScanError("the CSF is bright, so this is not FLAIR. Is it a T2w scan?")
+        raise UnusableScanError("the CSF is bright, so this is not FLAIR. It may be T2w")
 
 
 def cautions(tumour: Volume, mask: Volume) -> list[str]:

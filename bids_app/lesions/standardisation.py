@@ -36,7 +36,7 @@ def standardise(image: np.ndarray, values: np.ndarray, form: str, landmarks: Map
     """Map an image by the statistics of `values`, its intensities inside the brain."""
     own, first = np.unique(np.percentile(values, PERCENTILES), return_index=True)
     if len(own) < len(PERCENTILES) / 2:
-        raise UnusableScanError("the brain has almost no contrast. Is this a mask rather than a FLAIR scan?")
+        raise UnusableScanError("the brain has almost no contrast. It may be a mask")
     if form == "wm":
         level = normal_level(values)
         return (1 + (image - level) * float(SPREAD / np.median(np.abs(values - level)))).clip(min=DARKEST)
