@@ -14,7 +14,7 @@ demo: install
 	$(BIN)/bids_app --demo demo
 
 test: install
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile
 
 lint: install
 	$(BIN)/ruff check .

@@ -26,7 +26,7 @@ class Cost:
 
 def timed(*arguments: object, may_refuse: bool = False) -> Cost:
     started = time.perf_counter()
-    _, status, usage = os.wait4(subprocess.Popen(list(map(str, arguments))).pid, 0)
+    _, status, usage = os.wait4(subprocess.Popen(list(map(str, arguments)), stdout=subprocess.DEVNULL).pid, 0)
     if os.waitstatus_to_exitcode(status) not in (0, may_refuse):
         sys.exit(f"failed: {arguments}")
     return Cost(round(time.perf_counter() - started, 2), round(usage.ru_maxrss / 2**20, 2))

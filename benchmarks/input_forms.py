@@ -6,14 +6,11 @@ Usage: python benchmarks/input_forms.py OUT [SUBJECT]
 import sys
 from pathlib import Path
 
-import nibabel as nib
-import numpy as np
 import pandas as pd
-from harness import DATA, FREESURFER, HERE, bids_app, record, status_of, values_of
-from scipy import ndimage
+from harness import DATA, HERE, bids_app, record, status_of, values_of
 
 sys.path.append(str(HERE.parent / "tests"))
-from forms import FORMS
+from forms import FORMS, load_head
 from helpers import make_dataset
 
 from bids_app.anatomy import labels
@@ -39,12 +36,7 @@ def changes(percent: pd.Series) -> dict[str, float]:
 
 def main(output: Path, subject: str = "sub-aomic01") -> None:
     if not (output / "bids").exists():
-        paths = (
-            DATA / "t1w" / subject / "anat" / f"{subject}_T1w.nii.gz",
-            FREESURFER / subject / "mri" / "aparc+aseg.mgz",
-        )
-        image, ids = (nib.as_closest_canonical(nib.load(path)) for path in paths)
-        brain = ndimage.minimum_filter(ndimage.maximum_filter(np.asarray(ids.dataobj) > 0, 9), 9)
+        image, brain = load_head(DATA / "t1w", subject)
         for name, form in {"clean": lambda image, _: image, **FORMS}.items():
             make_dataset(output / "bids", {f"sub-{name}/anat/sub-{name}_T1w.nii": form(image, brain)})
     bids_app(output / "bids", results := output / "derivatives", "participant")

@@ -1,13 +1,13 @@
 #!/usr/bin/env bash
 # Train the shipped models. Usage: scripts/train_models.sh DATA OUT [STAGE...] [-- OPTION...]
-# DATA holds t1w/, heads/ and labelmaps/; docs/training.md describes them. Running it again resumes.
+# DATA holds t1w/, heads/, labelmaps/ and glioma/; docs/training.md describes them. Running it again resumes.
 set -euo pipefail
 data=$1 out=$2
 shift 2
 stages=()
 while (($#)) && [[ $1 != -- ]]; do stages+=("$1") && shift; done
 options=("${@:2}")
-((${#stages[@]})) || stages=(brainmask-first brainmask parcels anatomy-first anatomy-second anatomy)
+((${#stages[@]})) || stages=(brainmask-first brainmask parcels anatomy-first anatomy-second anatomy glioma-first glioma-second glioma)
 
 scans=(
     --credit "OpenNeuro ds002422 (CC0), with FreeSurfer labels"
@@ -22,6 +22,9 @@ ixi=(
     --credit "IXI, brain-development.org/ixi-dataset (CC BY-SA 3.0), with masks model-labelled by DLMUSE"
 )
 mask=(--task brainmask --validation-label avanto07 ixi521 "${maps[@]}" "${ixi[@]}")
+glioma=(--task glioma --credit "BraTS: Menze et al. 2015, Bakas et al. 2017, Baid et al. 2021 (CC BY 4.0)")
+two=(--validation-label brats00310 brats01480)
+eight=("${two[@]}" brats01212 brats01229 brats01243 brats01483 brats01427 brats00144)
 
 for stage in "${stages[@]}"; do
     case $stage in
@@ -31,7 +34,16 @@ for stage in "${stages[@]}"; do
     anatomy-first) own=(--task anatomy --steps 2400 --validation-label avanto05 bert "${maps[@]}") ;;
     anatomy-second) own=(--task anatomy --steps 4800 --validation-label avanto05 "${maps[@]}" --model "$out/anatomy-first" --learning-rate 0.007 --seed 1) ;;
     anatomy) own=(--task anatomy --steps 1100 --validation-label avanto05 "${maps[@]}" --model "$out/anatomy-second" --seed 2) ;;
+    glioma-first) own=("${eight[@]}" --steps 600) ;;
+    glioma-second) own=("${eight[@]}" --steps 3000 --model "$out/glioma-first" --learning-rate 0.008 --seed 1) ;;
+    glioma) own=("${two[@]}" --steps 2400 --model "$out/glioma-second" --learning-rate 0.004 --seed 2) ;;
+    glioma-nyul) own=("${eight[@]}" --steps 600 --normalisation nyul) ;;  # this and the next are only compared
+    glioma-paper) own=("${two[@]}" --steps 2400 --recipe paper) ;;
     *) echo "no stage $stage" >&2 && exit 64 ;;
     esac
-    bids_app "$data/t1w" "$out/$stage" train --labels "$data/t1w/derivatives/freesurfer" "${scans[@]}" "${own[@]}" "${options[@]}"
+    case $stage in
+    glioma*) dataset=("$data/glioma" --labels "$data/glioma/derivatives/manual" "${glioma[@]}") ;;
+    *) dataset=("$data/t1w" --labels "$data/t1w/derivatives/freesurfer" "${scans[@]}") ;;
+    esac
+    bids_app "${dataset[0]}" "$out/$stage" train "${dataset[@]:1}" "${own[@]}" "${options[@]}"
 done

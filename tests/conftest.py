@@ -1,12 +1,25 @@
+import fcntl
 import gzip
+import os
 import shutil
 
 import pytest
-from helpers import command, make_dataset, nifti
+import torch
+from helpers import CPUS, command, make_dataset, nifti, on_every_cpu
 from phantoms import as_flair
 from playwright.sync_api import sync_playwright
 
 from bids_app.simulation import Scanner, simulate_head
+
+WORKER = os.environ.get("PYTEST_XDIST_WORKER")
+
+
+def pytest_configure():
+    """Each of pytest's processes keeps to its own CPUs, since threads that wait for a busy CPU are very slow."""
+    if WORKER:
+        count = min(int(os.environ["PYTEST_XDIST_WORKER_COUNT"]), len(CPUS))
+        os.sched_setaffinity(0, own := CPUS[int(WORKER.removeprefix("gw")) % count :: count])
+        torch.set_num_threads(len(own))
 
 
 @pytest.fixture(scope="session")
@@ -35,9 +48,13 @@ def flairs(flair_bytes, tmp_path):
 
 @pytest.fixture(scope="session")
 def demo(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("demo") / "with a space"
-    result = command("--demo", folder)
-    assert result.returncode == 0, result.stderr
+    """Made once, by whichever of pytest's processes asks first."""
+    shared = tmp_path_factory.getbasetemp().parents[0] if WORKER else tmp_path_factory.getbasetemp()
+    with (shared / "demo.lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        if not (folder := shared / "with a space").joinpath("derivatives/group.html").exists():
+            result = command("--demo", folder, preexec_fn=on_every_cpu)
+            assert result.returncode == 0, result.stderr
     return folder
 
 

@@ -6,6 +6,16 @@ from nibabel import affines
 from scipy import ndimage, signal
 
 
+def load_head(dataset, subject):
+    """A scan that has FreeSurfer's labels on its own grid, and its brain with the sulci closed."""
+    labels = dataset / "derivatives" / "freesurfer" / subject / "mri" / "aparc+aseg.mgz"
+    image, ids = (
+        nib.as_closest_canonical(nib.load(path))
+        for path in (dataset / subject / "anat" / f"{subject}_T1w.nii.gz", labels)
+    )
+    return image, ndimage.minimum_filter(ndimage.maximum_filter(np.asarray(ids.dataobj) > 0, 9), 9)
+
+
 def long_neck(image, brain):
     data = image.get_fdata(dtype=np.float32)
     lowest = np.flatnonzero((data > data.mean()).any(axis=(0, 1)))[0] + 5

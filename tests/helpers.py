@@ -1,6 +1,7 @@
 """Building small datasets, and running the installed command on them."""
 
 import json
+import os
 import subprocess
 import sys
 from pathlib import Path
@@ -12,6 +13,7 @@ import pytest
 BIN = Path(sys.executable).parent
 DATA = Path(__file__).parents[2] / "shared" / "data"
 needs_data = pytest.mark.skipif(not DATA.is_dir(), reason="the reference scans in ../shared/data are absent")
+CPUS = sorted(os.sched_getaffinity(0))
 GLIOMA = ("participant", "--lesions", "glioma")
 
 
@@ -19,6 +21,10 @@ def command(*arguments, **options):
     return subprocess.run(
         [BIN / "bids_app", *map(str, arguments)], capture_output=True, text=True, timeout=800, **options
     )
+
+
+def on_every_cpu():
+    os.sched_setaffinity(0, CPUS)
 
 
 def make_dataset(root, images):

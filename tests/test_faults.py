@@ -9,7 +9,7 @@ import time
 from pathlib import Path
 
 import pytest
-from helpers import BIN, GLIOMA, command, lesion_ml, snapshot, status
+from helpers import BIN, GLIOMA, command, lesion_ml, on_every_cpu, snapshot, status
 
 needs_proc = pytest.mark.skipif(
     not Path(f"/proc/self/task/{os.getpid()}/children").exists(), reason="/proc lists no children"
@@ -43,7 +43,7 @@ def record_of(output, label):
 
 def in_namespace(script, *arguments, net=False):
     words = [*UNSHARE, *["--net"] * net, "bash", "-ec", script, "bash", *map(str, arguments)]
-    return subprocess.run(words, capture_output=True, text=True, timeout=300)
+    return subprocess.run(words, capture_output=True, text=True, timeout=300, preexec_fn=on_every_cpu if net else None)
 
 
 @needs_proc
@@ -123,7 +123,7 @@ def test_a_locked_down_node_gives_identical_tables(demo, tmp_path):
         done
         cd /
         run() { env -i HOME="$4" unshare --user --map-user=54321 --map-group=54321 "${@:1:3}" "${@:7}"; }
-        run "$@" participant --participant-label simulated1
+        run "$@" participant --participant-label simulated1 --omp-nthreads 2
         run "$@" group --participant-label simulated1
     """
     (home := tmp_path / "home").mkdir()

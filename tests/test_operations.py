@@ -103,7 +103,7 @@ def test_a_corrected_lesion_counts_and_a_failed_rerun_loses_nothing(flairs, glio
     assert images == snapshot(output / "sub-a/figures") | {name: (output / name).read_bytes()}
 
 
-def bomb(shape=(30, 30, 30), offset=352, megabytes=2048):
+def bomb(shape=(90, 90, 90), offset=352, megabytes=2048):
     """Zeros after a header."""
     header = SMALL.header.copy()
     header.set_data_shape(shape)

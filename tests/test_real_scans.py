@@ -3,12 +3,13 @@
 import nibabel as nib
 import numpy as np
 import pytest
-from helpers import DATA, command, morph, needs_data, read_tsv, status
+from helpers import DATA, GLIOMA, command, morph, needs_data, read_tsv, status
 from nibabel.processing import resample_from_to
 
 from bids_app.anatomy import preindicator, registration, screening
 from bids_app.anatomy.brainmask import strip_skull
 from bids_app.anatomy.conform import conform
+from bids_app.cli import main
 from bids_app.io.images import load_volume
 from bids_app.networks.bundle import load_model
 from bids_app.networks.cards import find_cards
@@ -62,3 +63,20 @@ def test_awkward_heads_are_stripped_and_flair_is_told_from_t1w(path):
     brain = head.like(head.data * found.mask.data)
     ratio = screening.grey_over_white(brain, registration.register(brain, template), template)
     assert (ratio < screening.MAX_GREY_OVER_WHITE) == ("T1w" in path.name)
+
+
+def test_glioma_on_the_test_split(tmp_path):
+    glioma = DATA / "glioma"
+    subjects = read_tsv(glioma / "participants.tsv").query("split == 'test'")["participant_id"]
+    options = "--raters", glioma / "derivatives" / "manual", "--participant-label", *subjects
+    assert command(glioma, tmp_path, *GLIOMA, *options).returncode == main([str(glioma), str(tmp_path), "group"]) == 0
+    dice = read_tsv(tmp_path / "group" / "rater_summary.tsv").set_index("measure").loc["dice"]
+    assert (dice["n"], dice["mean"] > 0.85, dice["min"] > 0.6) == (12, True, True)
+
+
+def test_little_is_called_tumour_in_multiple_sclerosis(tmp_path):
+    (tmp_path / "filter.json").write_text('{"t1w": {"acquisition": "*"}}')
+    result = command(DATA / "heads", tmp_path / "out", *GLIOMA, "--bids-filter-file", tmp_path / "filter.json")
+    assert result.returncode == 0, result.stderr
+    volumes = [read_tsv(path)["value"][0] for path in tmp_path.glob("out/sub-*/**/sub-*_lesion.tsv")]
+    assert (len(volumes), max(volumes) < 1) == (3, True)

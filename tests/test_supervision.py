@@ -4,6 +4,7 @@ import shutil
 import pytest
 from helpers import command, make_dataset, morph, status
 
+from bids_app.cli import main
 from bids_app.runner import allocation
 from bids_app.runner.allocation import share_out
 from bids_app.settings import Resources
@@ -66,3 +67,15 @@ def test_results_outlive_their_source_and_are_not_overwritten_by_another_dataset
     result = command(other, output, *only)
     assert (result.returncode, "earlier results are kept" in result.stderr) == (0, True)
     assert morph(output, "simulated1").equals(before)
+
+
+def test_results_of_version_0_1_0_are_read_and_never_pooled_silently(demo, tmp_path, caplog):
+    output = shutil.copytree(demo / "derivatives", tmp_path / "out")
+    old = status(output, "simulated1") | {"format_version": 1}
+    old["provenance"]["version"] = "0.1.0"
+    del old["step_memory_gb"], old["provenance"]["source_stamp"]
+    (output / "sub-simulated1/anat/sub-simulated1_desc-T1w_status.json").write_text(json.dumps(old))
+    arguments = [str(demo / "bids"), str(output)]
+    assert (main([*arguments, "group"]), "version 0.1.0" in caplog.text) == (64, True)
+    assert (main([*arguments, "participant", "--dry-run"]), "1 of 8 scans would be" in caplog.text) == (0, True)
+    assert main([*arguments, "group", "--participant-label", "simulated1"]) == 0

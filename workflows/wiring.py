@@ -1,5 +1,6 @@
 """Joining steps into a workflow, and running it in this process."""
 
+import resource
 import time
 from collections.abc import Mapping
 from contextlib import suppress
@@ -14,11 +15,12 @@ from bids_app.interfaces.step import CAUSE_FILE, Findings, Step
 
 @dataclass
 class Outcome:
-    """Errors and seconds are by step name. A step after a failed one appears nowhere."""
+    """Errors and costs are by step name. A step after a failed one appears nowhere."""
 
     findings: list[Findings] = field(default_factory=list)
     errors: dict[str, str] = field(default_factory=dict)
     seconds: dict[str, float] = field(default_factory=dict)
+    memory_gb: dict[str, float] = field(default_factory=dict)  # the peak so far
 
 
 def wire(name: str, steps: Mapping[str, Step]) -> Workflow:
@@ -44,6 +46,7 @@ def run_workflow(workflow: Workflow, scratch: Path) -> Outcome:
             started[node.name] = time.perf_counter()
             return
         outcome.seconds[node.name] = round(time.perf_counter() - started[node.name], 2)
+        outcome.memory_gb[node.name] = round(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20, 2)
         if event != "end":
             outcome.errors[node.name] = _cause(node)
         elif "findings" in node.interface.gives:

@@ -8,7 +8,7 @@ from typing import Any, Literal
 from bids_app.errors import UsageError
 from bids_app.io.atomic import write_json
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 
 @dataclass(frozen=True)
@@ -24,6 +24,7 @@ class Status:
     quality: dict[str, float] = field(default_factory=dict)
     outputs: list[str] = field(default_factory=list)  # relative to the output folder
     seconds: dict[str, float] = field(default_factory=dict)
+    step_memory_gb: dict[str, float] = field(default_factory=dict)  # the process's peak so far; since format 2
     computed_on: str | None = None
     peak_memory_gb: float | None = None
     format_version: int = FORMAT_VERSION

@@ -2,7 +2,6 @@
 
 import logging
 import math
-import resource
 from dataclasses import replace
 from pathlib import Path
 
@@ -78,5 +77,6 @@ def _concluded(job: Job, outcome: Outcome, staged: Path) -> Status:
         outputs=[path.relative_to(staged).as_posix() for found in findings for path in found.files],
         seconds=outcome.seconds,
         computed_on=describe_device(choose_device(job.settings.resources.device)),
-        peak_memory_gb=round(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20, 2),
+        step_memory_gb=outcome.memory_gb,
+        peak_memory_gb=max(outcome.memory_gb.values()),
     )

@@ -82,7 +82,16 @@ def long_table(study: Study, excluded: pd.Series) -> pd.DataFrame:
         table["lesion"] = np.concatenate(
             [keys["region"].isin(study.lesioned.get(name, ())) for name in study.scans.index]
         )
-    first = ["scan", "participant_id", "session_id", "region", "measure", "value", "ICV", *["lesion"] * bool(study.lesioned)]
+    first = [
+        "scan",
+        "participant_id",
+        "session_id",
+        "region",
+        "measure",
+        "value",
+        "ICV",
+        *["lesion"] * bool(study.lesioned),
+    ]
     return table.assign(value=study.values.to_numpy().ravel())[
         [*first, "state", "reason", "excluded", "version", "pipeline"]
     ]

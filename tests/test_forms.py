@@ -1,0 +1,37 @@
+"""Forms of one real head that change its voxels; test_images.py has those that change only its file."""
+
+import nibabel as nib
+import numpy as np
+import pytest
+from forms import FORMS, load_head
+from helpers import DATA, command, make_dataset, morph, needs_data, status
+
+pytestmark = needs_data
+MEASURES = [("Cortex", "thickness"), ("Cortex", "volume"), ("Left-Cerebral-White-Matter", "volume"), ("ICV", "volume")]
+# The forms that leave the brain and its skull as they are are tested as one.
+CASES = {"outside": ("defaced", "zerobackground", "longneck", "negative")}
+CASES |= {name: (name,) for name in ("stripped", "mp2ragebackground", "voxel05", "voxel15")}
+
+
+@pytest.fixture(scope="module")
+def output(tmp_path_factory):
+    root, (head, brain) = tmp_path_factory.mktemp("forms"), load_head(DATA / "t1w", "sub-avanto07")
+    for label, names in {"clean": (), **CASES}.items():
+        image = head
+        for name in names:
+            image = FORMS[name](image, brain)
+        make_dataset(root / "bids", {f"sub-{label}/anat/sub-{label}_T1w.nii": image})
+    result = command(root / "bids", root / "out", "participant")
+    assert result.returncode == 0, result.stderr
+    return root / "out"
+
+
+@pytest.mark.parametrize("label", CASES)
+def test_a_form_agrees_with_the_clean_scan(output, label):
+    ratio = (morph(output, label) / morph(output, "clean"))[MEASURES]
+    assert np.isnan(ratio["ICV", "volume"]) == (label == "stripped")
+    assert ratio.dropna().to_numpy() == pytest.approx(1, abs=0.02 if label == "voxel15" else 0.01)
+    assert status(output, label)["state"] == "done"
+    ids = nib.load(output / f"sub-{label}/anat/sub-{label}_seg-aparcaseg_dseg.nii.gz")
+    left, right = (np.nonzero(np.asarray(ids.dataobj) == number)[0] for number in (17, 53))
+    assert left.max() < right.min()
