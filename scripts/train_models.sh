@@ -36,7 +36,7 @@ for stage in "${stages[@]}"; do
     anatomy) own=(--task anatomy --steps 1100 --validation-label avanto05 "${maps[@]}" --model "$out/anatomy-second" --seed 2) ;;
     glioma-first) own=("${eight[@]}" --steps 600) ;;
     glioma-second) own=("${eight[@]}" --steps 3000 --model "$out/glioma-first" --learning-rate 0.008 --seed 1) ;;
-    glioma) own=("${two[@]}" --steps 2400 --model "$out/glioma-second" --learning-rate 0.004 --seed 2) ;;
+    glioma) own=("${two[@]}" --steps 2000 --model "$out/glioma-second" --learning-rate 0.004 --seed 2) ;;
     glioma-nyul) own=("${eight[@]}" --steps 600 --normalisation nyul) ;;  # this and the next are only compared
     glioma-paper) own=("${two[@]}" --steps 2400 --recipe paper) ;;
     *) echo "no stage $stage" >&2 && exit 64 ;;

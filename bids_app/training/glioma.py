@@ -52,7 +52,7 @@ class GliomaLesson:
         image, tumour, halo, depth = sample(host.channels, points)
         depth = depth - FAR_MM
         if rng.random() < 0.3:  # a fainter or brighter tumour
-            image = image + halo * (image - 1).clamp(min=0) * rng.uniform(-0.4, 0.3)
+            image = image + halo * (image - 1).clamp(min=0) * rng.uniform(-0.2, 0.35)
         if grafted:
             donor = self.donors[rng.integers(len(self.donors))]
             image, tumour = _with_graft(rng, image, tumour, depth, points, donor)
@@ -104,7 +104,7 @@ def _with_graft(
     places = (points - site) @ matrix.T + torch.from_numpy(donor.tumour_voxels.mean(axis=0)).float()
     theirs, inside, halo = sample(donor.channels[:3], places)
     room = ((image - 0.55) / 0.25).clamp(0, 1) * (depth > 0) * (1 - tumour)
-    graft = theirs.clamp(max=1) + (theirs - 1).clamp(min=0) * rng.uniform(0.65, 1.15)
+    graft = theirs.clamp(max=1) + (theirs - 1).clamp(min=0) * rng.uniform(0.8, 1.2)
     weight = torch.maximum(inside, (2 * halo - 1).clamp(0, 1) * (theirs > 0.9)) * room
     return image.lerp(graft, weight), tumour + inside * room
 
