@@ -117,6 +117,7 @@ def _slurm_settings(options: Namespace) -> SlurmSettings:
         repeated(options, "group", without={*per_job, "device"}),
         [path for path in (*paths, *options.raters, *options.derivatives) if path],
         options.slurm_image,
+        options.mem_gb,
     )
 
 

@@ -108,6 +108,8 @@ def parse(arguments: list[str] | None) -> argparse.Namespace:
         parser.error("--raters needs --lesions glioma")
     if options.slurm and options.dry_run:
         parser.error("give --slurm or --dry-run, not both")
+    if options.slurm and (options.nprocs or options.omp_nthreads or options.work_dir):
+        parser.error("--slurm takes its CPUs and scratch space from each job; edit the script to change them")
     if options.slurm_image and not options.slurm:
         parser.error("--slurm-image is for --slurm")
     if options.level == "train" and not (options.task and options.labels):

@@ -48,6 +48,7 @@ class SlurmSettings:
     group_options: list[list[str]]
     folders: list[Path]  # that the jobs read
     image: Path | None = None
+    memory_gb: float | None = None  # of a task; by default from the scans
 
 
 @dataclass(frozen=True)

@@ -107,6 +107,4 @@ class Tabulate(Step):
         table = pd.concat([morphometry.volume_rows(volumes, icv), thickness_rows], ignore_index=True)
         stripped = bool(np.isnan(icv))
         table, reasons = coverage.withhold(table, scan, ids, stripped=stripped)
-        return table, Findings(
-            flags=reasons, notes=["The scan has no skull, so it was not stripped again and ICV is n/a."] * stripped
-        )
+        return table, Findings(flags=reasons, notes=["The scan came without its skull, so ICV is n/a."] * stripped)

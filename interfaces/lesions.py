@@ -102,7 +102,7 @@ class ScoreRaters(Step):
         (name, reference), files, rows = next(iter(drawn.items())), [], []
         if len(drawn) > 1:
             consensus = staple([mask.data for mask in drawn.values()])
-            name, reference = "STAPLE", reference.like(consensus.probability > 0.5)
+            name, reference = "STAPLE", reference.like(consensus.mask)
             stored = reference.like(consensus.probability).filed(grid, quantum=PROBABILITY)
             files += derivatives.write_image(reference, "label-L_desc-staple_mask", Type="Lesion")
             files += derivatives.write_image(stored, "label-L_desc-staple_probseg", PROBABILITY[0])
@@ -112,7 +112,9 @@ class ScoreRaters(Step):
             ]
         table = pd.DataFrame([*rows, {"rater": MODEL, **score_mask(found.on(grid, "nearest"), reference)}])
         table.insert(1, "reference", name)
-        return Findings(files + derivatives.write_table(table, names.SCORES))
+        split = len({bool(mask.data.any()) for mask in drawn.values()}) > 1
+        flags = ["The raters disagree on whether there is a lesion at all."] * split
+        return Findings(files + derivatives.write_table(table, names.SCORES), flags=flags)
 
 
 class DrawLesion(Step):

@@ -42,10 +42,12 @@ class SkullStrip(Step):
     gives = ("mask", "icv", "findings")
 
     @staticmethod
-    def compute(scan: Volume, model: ModelInput, corrected: Path | None) -> tuple[Volume, float, Findings]:
+    def compute(
+        scan: Volume, model: ModelInput, corrected: Path | None, tumour: bool
+    ) -> tuple[Volume, float, Findings]:
         network = model.load().network
         if not corrected:
-            found = brainmask.strip_skull(scan, network)
+            found = brainmask.strip_skull(scan, network, tumour=tumour)
             return found.mask, found.icv, Findings()
         drawn, icv = load_mask(corrected, scan.grid), math.nan
         with naming(corrected):

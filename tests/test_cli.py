@@ -50,6 +50,12 @@ def test_an_invalid_dataset_exits_with_16(bids, tmp_path, extra):
     assert main([str(bids), str(tmp_path / "out"), "participant"]) == 16
 
 
+@pytest.mark.parametrize("link", ["sub-02", "sub-01/ses-1"])
+def test_a_folder_that_links_to_nothing_is_named(bids, tmp_path, caplog, link):
+    (bids / link).symlink_to(tmp_path / "gone")
+    assert (main([str(bids), str(tmp_path / "out"), "participant"]), link in caplog.text) == (16, True)
+
+
 def test_another_dataset_is_never_written_into(bids, tmp_path):
     other = make_dataset(tmp_path / "other" / "bids", {})
     assert main([str(bids), str(bids), "participant"]) == main([str(bids), str(other), "participant"]) == 64

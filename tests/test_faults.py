@@ -11,6 +11,9 @@ from pathlib import Path
 import pytest
 from helpers import BIN, GLIOMA, command, lesion_ml, on_every_cpu, snapshot, status
 
+from bids_app.cli import main
+from bids_app.runner import supervisor
+
 needs_proc = pytest.mark.skipif(
     not Path(f"/proc/self/task/{os.getpid()}/children").exists(), reason="/proc lists no children"
 )
@@ -50,7 +53,10 @@ def in_namespace(script, *arguments, net=False):
 def test_a_killed_worker_costs_only_its_scan(flairs, tmp_path):
     output = tmp_path / "out"
     (tmp_path / "bids_app").mkdir()  # a folder of this name must not hide the package from the workers
-    with start(flairs("a", "b"), output, *GLIOMA, "--mem-gb", 3, cwd=tmp_path) as process:
+    (deep := tmp_path / ("too long for a socket" * 5)).mkdir()
+    with start(
+        flairs("a", "b"), output, *GLIOMA, "--mem-gb", 3, cwd=tmp_path, env=os.environ | {"TMPDIR": str(deep)}
+    ) as process:
         os.kill(worker_of(process, record_of(output, "a")), signal.SIGKILL)
         log = process.communicate(timeout=300)[1]
     assert process.returncode == 1
@@ -75,6 +81,12 @@ def test_after_a_killed_parent_a_rerun_does_only_what_is_missing(flairs, tmp_pat
     assert (result.returncode, "1 of 2 scans are already done" in result.stderr) == (0, True)
     assert snapshot(output / "sub-a") == finished
     assert lesion_ml(output, "a") == lesion_ml(output, "b") > 20
+
+
+def test_a_stuck_worker_is_ended(flairs, tmp_path, monkeypatch):
+    monkeypatch.setattr(supervisor, "DEADLINE_SECONDS", 0)
+    assert main([str(flairs("a")), str(tmp_path / "out"), *GLIOMA]) == 1
+    assert "had not ended" in status(tmp_path / "out", "a", "FLAIR")["error"]
 
 
 def test_eight_jobs_share_one_output_and_one_work_folder(flairs, tmp_path):

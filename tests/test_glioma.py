@@ -2,6 +2,8 @@
 
 import shutil
 import subprocess
+from dataclasses import replace
+from pathlib import Path
 
 import ants
 import nibabel as nib
@@ -15,7 +17,9 @@ from scipy.spatial.transform import Rotation
 
 from bids_app.cli import main
 from bids_app.io.images import load_volume
+from bids_app.io.status import read_status, status_path, write_status
 from bids_app.networks.cards import find_cards, read_card
+from bids_app.runner.records import UNPLACED_FLAG, flag_lesions
 
 BOTH = "simulated1"  # has the demo's T1w, which is the same head
 MOVED = affines.from_matvec(Rotation.from_rotvec([0.1, 0, -0.08]).as_matrix(), [9, -6, 5])
@@ -76,7 +80,8 @@ def test_a_t1w_named_flair_and_a_mask_of_another_place_are_refused(run):
     assert "not FLAIR" in status(output, "t1", "FLAIR")["error"]
     assert "sub-astray_label-L_mask.nii.gz: the mask does not overlap" in result.stderr
     assert lesion_ml(output, "astray") > 20
-    assert "no scores against the raters: sub-astray, sub-t1" in run[2].stderr
+    assert "no scores against the raters: sub-astray." in run[2].stderr
+    assert "in no statistic: sub-t1." in run[2].stderr
 
 
 def test_the_touched_regions_are_listed_and_flagged(run):
@@ -86,6 +91,14 @@ def test_the_touched_regions_are_listed_and_flagged(run):
     assert not [name for name in touched if "Left" in name or "-lh-" in name or "Occipital" in name]
     assert "Right-Frontal-Lobe" in status(output, BOTH)["flags"][0]
     assert set(read_tsv(output / "group/morph_long.tsv").query("lesion")["region"]) == touched
+
+
+def test_a_t1w_measured_anew_says_that_the_lesion_is_no_longer_placed(run, tmp_path):
+    output, prefix = shutil.copytree(run[0], tmp_path / "out"), Path(f"sub-{BOTH}/anat/sub-{BOTH}")
+    record = read_status(status_path(output, prefix))
+    write_status(replace(record, provenance=record.provenance | {"source_sha256": "new"}), status_path(output, prefix))
+    flag_lesions(output, prefix)
+    assert status(output, BOTH)["flags"] == [UNPLACED_FLAG]
 
 
 def test_ants_takes_the_lesion_to_its_true_place_in_the_t1w(run, glioma):
@@ -149,3 +162,4 @@ def test_the_papers_recipe_trains_and_its_bundle_is_used(run, tmp_path, caplog):
     assert (provenance["models"]["glioma"], provenance["normalisation"]) == (card["sha256"], "nyul")
     assert main([str(bids), str(tmp_path / "out"), "group"]) == 0
     assert "With one rater" in caplog.text
+    assert list(read_tsv(tmp_path / "out/group/lesions.tsv")["state"]).count("missing") == 4

@@ -61,6 +61,9 @@ FORMS = {
     "shear from rounding": lambda: nib.Nifti1Image(VOXELS, AFFINE.round(3)),
     "big-endian bytes": lambda: nib.Nifti1Image(VOXELS, AFFINE, nib.Nifti1Header(endianness=">")),
     "8 bits": lambda: nib.Nifti1Image(VOXELS.astype(np.uint8), AFFINE),
+    "no offset": lambda: gzip.compress(
+        (whole := nib.Nifti1Image(VOXELS, AFFINE).to_bytes())[:108] + bytes(4) + whole[112:]
+    ),
     "an extension": with_extension,
 }
 UNUSABLE = {

@@ -50,11 +50,13 @@ def test_staple_recovers_known_error_rates():
     assert np.transpose([found.sensitivity, found.specificity]) == pytest.approx(np.array(rates), abs=0.012)
 
 
-@pytest.mark.parametrize(("radii", "expected"), [((0, 0, 0), 0), ((9, 9, 9), 9), ((9, 9, 0), 9), ((9, 0, 0), 0)])
+@pytest.mark.parametrize(
+    ("radii", "expected"), [((0, 0, 0), 0), ((9, 9, 9), 9), ((9, 9, 0), 9), ((9, 0, 0), 0), ((9, 0), 9)]
+)
 def test_staple_copes_with_empty_and_equal_masks(radii, expected):
-    probability = staple([ball(radius).data for radius in radii]).probability
-    assert np.isfinite(probability).all()
-    assert np.array_equal(probability > 0.5, ball(expected).data)
+    consensus = staple([ball(radius).data for radius in radii])
+    assert np.isfinite(consensus.probability).all()
+    assert np.array_equal(consensus.mask, ball(expected).data)
 
 
 def test_scores_of_nested_balls():
@@ -151,6 +153,14 @@ def test_a_mask_on_another_grid_is_resampled_by_its_affine(tmp_path):
     assert affines.apply_affine(grid.affine, ndimage.center_of_mass(mask)) == pytest.approx([25.5, 19.5, 19.5], abs=0.2)
     with pytest.raises(UnusableScanError, match=r"mask\.nii: the mask does not overlap"):
         load_mask(tmp_path / "mask.nii", Grid(grid.shape, affines.from_matvec(np.eye(3), [200, 0, 0])))
+
+
+@pytest.mark.parametrize(("slices", "shift"), [(1, 0.5), (2, 0.5), (2, 0), (3, 0.2), (0.5, 0.25)])
+def test_resampling_a_cropped_mask_keeps_its_volume(tmp_path, slices, shift):
+    drawn = ball(9).crop((slice(11, 29),) * 3)
+    nifti(drawn, drawn.data.astype(np.uint8)).to_filename(tmp_path / "mask.nii")
+    grid = Grid((40, 40, 80), affines.from_matvec(np.diag([1, 1, slices]), [0, 0, shift]))
+    assert load_mask(tmp_path / "mask.nii", grid).data.sum() * slices == pytest.approx(drawn.data.sum(), rel=0.03)
 
 
 def test_the_autoencoder_sees_a_volume_as_its_patches():

@@ -65,6 +65,13 @@ def test_awkward_heads_are_stripped_and_flair_is_told_from_t1w(path):
     assert (ratio < screening.MAX_GREY_OVER_WHITE) == ("T1w" in path.name)
 
 
+def test_a_loose_strip_loses_its_leftovers_and_no_cortex():
+    scan, _ = conform(load_volume(DATA / "t1w/sub-bert/anat/sub-bert_T1w.nii.gz"))
+    mask = strip_skull(scan, load_model(find_cards()["brainmask"]).network).mask.on(scan.grid, "nearest").data
+    assert mask[load_volume(FREESURFER / "sub-bert/mri/aparc+aseg.mgz").oriented(scan.affine).data >= 1000].all()
+    assert mask[scan.data > 0.02].mean() < 0.97
+
+
 def test_glioma_on_the_test_split(tmp_path):
     glioma = DATA / "glioma"
     subjects = read_tsv(glioma / "participants.tsv").query("split == 'test'")["participant_id"]

@@ -11,6 +11,12 @@ from helpers import GLIOMA, command, lesion_ml, make_dataset, read_tsv
 HOSTILE = "it's a $(touch pwned) `folder`"
 
 
+@pytest.fixture(autouse=True)
+def no_other_cluster(monkeypatch):
+    if not os.environ.get("BIDS_APP_TEST_SLURM"):
+        monkeypatch.setenv("SLURM_CONF", os.devnull)
+
+
 def bash(script, *arguments, **variables):
     environment = os.environ | {name: str(value) for name, value in variables.items()}
     return subprocess.run(

@@ -62,6 +62,7 @@ def test_results_outlive_their_source_and_are_not_overwritten_by_another_dataset
 
     record = output / "sub-simulated1/anat/sub-simulated1_desc-T1w_status.json"
     record.write_text(json.dumps(status(output, "simulated1") | {"dataset": str(other.resolve())}))
+    assert main(list(map(str, (other, output, *only)))) == 64  # at the same path, as under Docker
     (source := other / "sub-simulated1/anat/sub-simulated1_T1w.nii.gz").unlink()
     source.symlink_to(tmp_path / "dropped")
     result = command(other, output, *only)
@@ -73,7 +74,7 @@ def test_results_of_version_0_1_0_are_read_and_never_pooled_silently(demo, tmp_p
     output = shutil.copytree(demo / "derivatives", tmp_path / "out")
     old = status(output, "simulated1") | {"format_version": 1}
     old["provenance"]["version"] = "0.1.0"
-    del old["step_memory_gb"], old["provenance"]["source_stamp"]
+    del old["step_memory_gb"], old["dataset_name"], old["provenance"]["source_stamp"]
     (output / "sub-simulated1/anat/sub-simulated1_desc-T1w_status.json").write_text(json.dumps(old))
     arguments = [str(demo / "bids"), str(output)]
     assert (main([*arguments, "group"]), "version 0.1.0" in caplog.text) == (64, True)

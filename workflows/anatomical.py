@@ -24,7 +24,9 @@ def anatomical_workflow(
 ) -> Workflow:
     steps = {
         "conform": preprocessing.Conform(derivatives=derivatives),
-        "skull_strip": preprocessing.SkullStrip(model=models["brainmask"], corrected=corrected.get("brain")),
+        "skull_strip": preprocessing.SkullStrip(
+            model=models["brainmask"], corrected=corrected.get("brain"), tumour=False
+        ),
         "n4": anatomy.CorrectBias(),
         "register": anatomy.Register(),
         "normalise": anatomy.Normalise(model=models["anatomy"], normalisation=normalisation),

@@ -22,7 +22,9 @@ def lesion_workflow(
 ) -> Workflow:
     steps = {
         "conform": preprocessing.Conform(derivatives=derivatives),
-        "skull_strip": preprocessing.SkullStrip(model=models["brainmask"], corrected=corrected.get("brain")),
+        "skull_strip": preprocessing.SkullStrip(
+            model=models["brainmask"], corrected=corrected.get("brain"), tumour=True
+        ),
         "standardise": lesions.Standardise(model=models["glioma"]),
         "segment": lesions.SegmentTumour(model=models["glioma"], corrected=corrected.get("lesion")),
         "write": lesions.WriteLesion(derivatives=derivatives),

@@ -19,6 +19,7 @@ STRIDE = 8  # of the anatomy network
 MIN_BRAIN_ML, MAX_BRAIN_ML = 200, 3500
 IN_MASK = 0.35  # under a half, since lost cortex is worse than extra CSF
 MIN_SCALP_SHARE = 0.2
+MARGIN_MM, TUMOUR_MARGIN_MM = 3, 16  # farther out, a loose strip has left fat and muscle that would be labelled
 NO_SIGNAL, NOISY_AIR = 0.02, 0.1  # of bright tissue
 
 
@@ -64,8 +65,8 @@ def _look(scan: Volume, grid: Grid, network: Network) -> tuple[Volume, np.ndarra
     return coarse, brain, intracranial
 
 
-def strip_skull(scan: Volume, network: Network) -> BrainMask:
-    """Find the brain in a conformed scan. A scan that is already stripped keeps all its voxels."""
+def strip_skull(scan: Volume, network: Network, *, tumour: bool = False) -> BrainMask:
+    """Find the brain in a conformed scan. One that is already stripped loses only what lies well outside it."""
     coarse, brain, intracranial = coarse_probabilities(scan, network)
     core = filled(largest_component(brain > 0.5))
     if core.sum() * coarse.grid.voxel_volume < 1000 * MIN_BRAIN_ML:
@@ -76,9 +77,8 @@ def strip_skull(scan: Volume, network: Network) -> BrainMask:
     imaged = scan.like(np.broadcast_to(True, scan.data.shape)).on(coarse.grid, "nearest").data
     stripped = np.mean(coarse.data[imaged & (distance > 8) & (distance < 16)] > NO_SIGNAL) < MIN_SCALP_SHARE
     if stripped:
-        mask = (
-            scan.like(scan.data > NO_SIGNAL).on(grid).data * coarse.like(distance < 16).on(grid, "nearest").data > 0.5
-        )
+        within = coarse.like((TUMOUR_MARGIN_MM if tumour else MARGIN_MM) - distance).on(grid).data > 0
+        mask = within & (scan.like(scan.data > NO_SIGNAL).on(grid).data > 0.5)
     else:
         mask = coarse.like(np.where(core, np.maximum(brain, 0.51), brain * (distance < 5))).on(grid).data > IN_MASK
     cavity = ndimage.binary_dilation(largest_component(intracranial > 0.5))

@@ -2,9 +2,10 @@
 
 import glob
 import json
+import time
 import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 
@@ -21,9 +22,11 @@ def atomic(path: Path) -> Iterator[Path]:
 
 
 def remove_partials(path: Path) -> None:
-    """Those that a killed writer left. No other writer may be at work."""
+    """Those that a killed writer left. Fresh ones may be another run's."""
     for partial in path.parent.glob(f".{'[0-9a-f]' * 8}.{glob.escape(path.name)}"):
-        partial.unlink(missing_ok=True)
+        with suppress(FileNotFoundError):
+            if partial.stat().st_mtime < time.time() - 60:
+                partial.unlink()
 
 
 def write_text(path: Path, text: str) -> None:

@@ -1,8 +1,10 @@
 """Finding scans in a BIDS dataset. Only the subjects asked for are listed, since indexing 2,000 takes half a minute."""
 
+import json
 import logging
 import re
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from itertools import pairwise
 from pathlib import Path
 
@@ -26,10 +28,14 @@ def list_scans(root: Path, subjects: Sequence[str] = (), *, validate: bool = Tru
     except (BIDSValidationError, ValueError, TypeError) as error:
         raise InvalidDatasetError(f"{root}: {str(error).splitlines()[0]}") from None
     folders = [root / name for name in dict.fromkeys(subjects)] or list(root.glob("sub-*"))
-    if broken := [str(path) for path in folders if path.is_symlink() and not path.exists()]:
-        raise InvalidDatasetError(f"{', '.join(broken)}: a link to nothing. Restore or remove it")
     files = sorted(path for folder in folders if folder.parent == root for path in _files(folder, depth=3))
     return [Scan(root, path.relative_to(root)) for path in files]
+
+
+def dataset_name(root: Path) -> str | None:
+    with suppress(OSError, ValueError, LookupError, TypeError):
+        return str(json.loads((root / "dataset_description.json").read_bytes())["Name"])
+    return None
 
 
 def choose_scans(
@@ -42,10 +48,8 @@ def choose_scans(
     validate: bool = True,
     kind: str = "T1w",
 ) -> list[Scan]:
-    """The wanted magnitude scans of these sessions. Each subject named must have one."""
-    chosen = [
-        scan for scan in scans if scan.is_magnitude and (not sessions or scan.session in sessions) and wanted(scan)
-    ]
+    """The wanted scans. Each subject and session named must have one."""
+    chosen = [scan for scan in scans if wanted(scan)]
     found = {name for scan in chosen for name in (scan.subject, scan.session)}
     missing = [name for name in (*subjects, *sessions) if name not in found]
     message = f"{root}: no {kind} scan found" + (f" for {', '.join(missing)}" if missing else "")
@@ -60,11 +64,15 @@ def choose_scans(
 def find_scans(root: Path, suffix: str, *, validate: bool = True) -> list[Scan]:
     """The dataset's magnitude scans of one kind."""
     scans = list_scans(root, validate=validate)
-    return choose_scans(root, scans, lambda scan: scan.suffix == suffix, validate=validate, kind=suffix)
+    return choose_scans(
+        root, scans, lambda scan: scan.suffix == suffix and scan.is_magnitude, validate=validate, kind=suffix
+    )
 
 
 def _files(folder: Path, depth: int) -> list[Path]:
     """Links to folders are followed. An unreadable folder is an error, not an empty one."""
+    if re.fullmatch("(sub|ses)-[^.]+|anat", folder.name) and folder.is_symlink() and not folder.exists():
+        raise InvalidDatasetError(f"{folder}: a link to nothing. Restore or remove it")
     found = []
     for path in folder.iterdir() if depth and not folder.name.startswith(".") and folder.is_dir() else ():
         found += [path] if ANATOMICAL.fullmatch(path.name) else _files(path, (depth - 1) * (not path.suffix))

@@ -22,7 +22,7 @@ MAX_VOXELS = 640**3
 MAX_EXTRA_BYTES = 2**24  # before or after the voxels
 LARGE_BYTES = 2**28
 MAX_COMPRESSION = 300  # of a large scan; a stripped brain in a wide field reaches about 50, and zeros 1,000
-FIELD_OF_VIEW_MM = (20, 600)
+MIN_HEAD_MM, MAX_FIELD_MM = 20, 600
 MAX_SHEAR = 0.02  # cosine between two axes: about one degree
 MM_PER_UNIT = {1: 1000.0, 3: 0.001}  # NIfTI's codes for metres and microns
 READ_ERRORS = (OSError, EOFError, ValueError, KeyError, zlib.error, HeaderDataError, WrapStructError, MGHError)
@@ -50,6 +50,7 @@ def scan_grid(path: Path) -> Grid:
     """The grid of a file that should hold a head, which unlike a mask cannot be nearly all one value."""
     with _opened(path) as (_, header):
         grid = _checked_grid(header)
+    _require_extent(grid, MIN_HEAD_MM)
     unpacked, stored = _voxel_bytes(header), path.stat().st_size
     if unpacked > max(MAX_COMPRESSION * stored, 4 * MAX_EXTRA_BYTES):
         raise UnusableScanError(
@@ -90,7 +91,9 @@ def _header(block: bytes, path: Path) -> Any:
         return MGHHeader(block[: MGHHeader._hdrdtype.itemsize])
     for kind in (nib.Nifti1Header, nib.Nifti2Header):
         if kind.may_contain_header(block):
-            return kind(block[: kind.sizeof_hdr])
+            header = kind(block[: kind.sizeof_hdr])
+            header["vox_offset"] = max(header["vox_offset"], kind.single_vox_offset)  # some writers leave it at 0
+            return header
     raise ValueError("no NIfTI header")
 
 
@@ -119,14 +122,18 @@ def _checked_grid(header: Any) -> Grid:
     if header.get_data_dtype().kind not in "uif":
         raise UnusableScanError("the voxels are complex or colour values, but a magnitude image is needed")
     grid = Grid(shape[:3], _affine_in_mm(header))
-    extent = grid.spacing * grid.shape
-    if not np.all((extent >= FIELD_OF_VIEW_MM[0]) & (extent <= FIELD_OF_VIEW_MM[1])):
-        size = " x ".join(f"{side:.4g}" for side in extent)
-        raise UnusableScanError(f"a field of view of {size} mm does not fit a head. Check the voxel size and units")
+    _require_extent(grid, 0)
     axes = grid.affine[:3, :3] / grid.spacing
     if np.abs(axes.T @ axes - np.eye(3)).max() > MAX_SHEAR:
         raise UnusableScanError("the voxel axes are sheared by more than a degree. Resample to a rectangular grid")
     return grid
+
+
+def _require_extent(grid: Grid, least_mm: float) -> None:
+    extent = grid.spacing * grid.shape
+    if not np.all((extent > least_mm) & (extent <= MAX_FIELD_MM)):
+        size = " x ".join(f"{side:.4g}" for side in extent)
+        raise UnusableScanError(f"a field of view of {size} mm does not fit a head. Check the voxel size and units")
 
 
 def _affine_in_mm(header: Any) -> np.ndarray:

@@ -18,10 +18,16 @@ def vouched_table(output_dir: Path, flair: Path, ending: str) -> pd.DataFrame | 
     return None
 
 
-def regions_with_lesion(output_dir: Path, t1w: Path) -> list[str]:
-    """The regions of the T1w with this prefix that a lesion touches."""
-    regions = []
-    for path in sorted((output_dir / t1w).parent.glob(f"sub-*_{REGIONS}.tsv")):
-        table = vouched_table(output_dir, t1w.with_name(path.name.removesuffix(f"_{REGIONS}.tsv")), REGIONS)
-        regions += [] if table is None else list(table.loc[table["t1w"] == t1w.name, "region"])
+def regions_with_lesion(output_dir: Path, t1w: Path) -> list[str] | None:
+    """The regions of the T1w with this prefix that a lesion touches. None if one was found but not placed."""
+    regions: list[str] = []
+    for path in sorted((output_dir / t1w).parent.glob("sub-*_desc-FLAIR_status.json")):
+        flair = t1w.with_name(path.name.removesuffix("_desc-FLAIR_status.json"))
+        status, own = read_status(path), read_status(status_path(output_dir, t1w))
+        if (volumes := vouched_table(output_dir, flair, VOLUMES)) is None or not volumes["value"].any():
+            continue
+        table = vouched_table(output_dir, flair, REGIONS)
+        if table is None or not (status and own) or status.provenance["t1w_sha256"].get(t1w.name) != own.identity:
+            return None
+        regions += list(table.loc[table["t1w"] == t1w.name, "region"])
     return list(dict.fromkeys(regions))

@@ -3,16 +3,18 @@
 from pathlib import Path
 
 import numpy as np
+from nibabel import affines
 from scipy import ndimage
 
 from bids_app.errors import InvalidDatasetError, UnusableScanError, naming
 from bids_app.io.images import load_volume
 from bids_app.io.scan import Scan
-from bids_app.volume import Grid, Volume
+from bids_app.volume import Box, Grid, Volume
 
 LESION = ("label-L_mask", "label-L_desc-*_mask")
 BRAIN = {"T1w": ("desc-brain_mask",), "FLAIR": ("desc-flairbrain_mask",)}
 MIN_SHARE_INSIDE = 0.9
+OFF_CENTRE = np.array([0.002, 0.003, 0.005])  # voxels
 
 
 def find_mask(folder: Path, scan: Scan, endings: tuple[str, ...]) -> Path | None:
@@ -41,5 +43,22 @@ def load_mask(path: Path, grid: Grid) -> Volume:
         voxels = (places - to_mask[:3, 3]) @ np.linalg.inv(to_mask[:3, :3]).T
         if ((voxels > -1) & (voxels < grid.shape)).all(axis=1).mean() < MIN_SHARE_INSIDE:
             raise UnusableScanError("the mask does not overlap the scan. Check that its header is of the scan's space")
-    share = ndimage.affine_transform(inside, to_mask, 0, grid.shape, np.float32, order=1, mode="grid-constant")
-    return Volume(share > 0.4999, grid.affine)
+    # Each voxel is the mean of points spread through it, a little off centre so that ties fall to one side only.
+    counts = np.ceil(np.linalg.norm(to_mask[:3, :3], axis=0) - 1e-3).astype(int)
+    box = _box_around(voxels, grid, margin=2 + int(np.linalg.norm(np.linalg.inv(to_mask)[:3, :3])))
+    shape, mask = grid.crop(box).shape, np.zeros(grid.shape, bool)
+    fine = (
+        np.linalg.inv(drawn.affine)
+        @ grid.crop(box).affine
+        @ affines.from_matvec(np.diag(1 / counts), 0.5 / counts - 0.5 + OFF_CENTRE)
+    )
+    share = ndimage.affine_transform(inside, fine, 0, tuple(shape * counts), np.float32, order=1, mode="grid-constant")
+    mask[box] = share.reshape(np.column_stack([shape, counts]).ravel()).mean(axis=(1, 3, 5)) > 0.5
+    return Volume(mask, grid.affine)
+
+
+def _box_around(voxels: np.ndarray, grid: Grid, margin: int) -> Box:
+    low, high = (
+        np.clip(corner, 0, grid.shape).astype(int) for corner in (voxels.min(0) - margin, voxels.max(0) + margin)
+    )
+    return tuple(map(slice, low.tolist(), high.tolist()))

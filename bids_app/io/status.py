@@ -1,5 +1,6 @@
 """The record of what happened to a scan. It is written last, so `done` means that every output is whole."""
 
+import hashlib
 import json
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
@@ -17,6 +18,7 @@ class Status:
     state: Literal["started", "done", "flagged", "failed", "killed"]
     provenance: dict[str, Any]
     dataset: str | None = None
+    dataset_name: str | None = None  # since format 2
     error: str | None = None
     retry: bool = False  # the measurements stand, but a later run should try the failed extras again
     flags: list[str] = field(default_factory=list)
@@ -32,6 +34,12 @@ class Status:
     @property
     def measured(self) -> bool:
         return self.state in ("done", "flagged")
+
+    @property
+    def identity(self) -> str:
+        """A checksum of what decides a T1w scan's labels."""
+        keys = "version", "models", "normalisation", "source_sha256", "corrected_sha256"
+        return hashlib.sha256(repr([self.provenance.get(key) for key in keys]).encode()).hexdigest()
 
 
 def status_path(output_dir: Path, prefix: Path, suffix: str = "T1w") -> Path:

@@ -1,5 +1,7 @@
 """Writing tables, and reading ours back."""
 
+import csv
+import math
 import re
 from pathlib import Path
 from typing import TextIO
@@ -9,6 +11,7 @@ import pandas as pd
 from bids_app.io.atomic import atomic
 
 MISSING = "n/a"
+CELLS_AT_ONCE = 1_000_000
 FORMULA = re.compile(r"[=@\t\r]|[+-](?![\d.,]+(?:[eE][+-]?\d+)?$)")
 
 
@@ -25,7 +28,12 @@ def print_table(table: pd.DataFrame, file: TextIO, missing: str = MISSING, separ
         for name in table.select_dtypes(exclude=["number", "bool"])
     }
     inert = table.assign(**text).rename(columns=_inert)
-    inert.to_csv(file, sep=separator, index=False, na_rep=missing, float_format="%.8g")
+    writer = csv.writer(file, delimiter=separator, lineterminator="\n")  # to_csv formats floats ten times slower
+    writer.writerow(inert.columns)
+    rows = CELLS_AT_ONCE // (len(inert.columns) + 1) + 1
+    for start in range(0, len(inert), rows):
+        part = inert.iloc[start : start + rows]
+        writer.writerows(zip(*(_cells(column, missing) for _, column in part.items()), strict=True))
 
 
 def read_own_table(path: Path, text: tuple[str, ...] = ()) -> pd.DataFrame:
@@ -41,6 +49,12 @@ def read_numbers(path: Path, columns: tuple[str, ...] = ("value",)) -> dict[tupl
         (row[region], row[measure]): [float("nan" if row[i] in (MISSING, "") else row[i]) for i in wanted]
         for row in rows
     }
+
+
+def _cells(column: pd.Series, missing: str) -> list[object]:
+    if column.dtype == float or column.dtype == "float32":
+        return [missing if math.isnan(value) else f"{value:.8g}" for value in column.tolist()]
+    return list(column.to_numpy(object, copy=True, na_value=missing))
 
 
 def _inert(cell: str) -> str:

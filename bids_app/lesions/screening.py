@@ -6,7 +6,7 @@ from scipy import ndimage
 from bids_app.errors import UnusableScanError
 from bids_app.volume import Volume, bounding_box
 
-MAX_SLICE_MM, USUAL_SLICE_MM = 10.0, 7.2
+USUAL_SLICE_MM = 7.2
 MIN_OUTER_OVER_DEEP, MAX_RIM_OVER_DEEP = 0.89, 1.38  # 51 FLAIR scans had at least 0.91, and at most 1.28
 MIN_EXTENT_MM = 100  # of a whole brain along any axis
 CUT_MM2 = 100

@@ -15,6 +15,11 @@ class Consensus:
     sensitivity: np.ndarray  # of each rater
     specificity: np.ndarray
 
+    @property
+    def mask(self) -> np.ndarray:
+        """A tie, as when one of two raters misses the lesion, counts as lesion."""
+        return self.probability > 0.5 - 1e-4
+
 
 def staple(masks: Sequence[np.ndarray]) -> Consensus:
     """As in ITK, the prior is the share of all voxels that the raters mark, and the first guess is their mean vote."""

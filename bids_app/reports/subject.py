@@ -63,7 +63,7 @@ def _section(output_dir: Path, prefix: Path, suffix: str, status: Status) -> Sec
             if (table := lesions.vouched_table(output_dir, prefix, ending)) is not None:
                 section.lesion[ending] = table.to_dict("records")
         return section
-    section.touched.extend(lesions.regions_with_lesion(output_dir, prefix))
+    section.touched.extend(lesions.regions_with_lesion(output_dir, prefix) or ())
     if (path := output_dir / f"{prefix}_morph.tsv").exists():
         for region, measure, value in read_own_table(path).itertuples(index=False):
             section.regions.setdefault(region, {})[measure] = value

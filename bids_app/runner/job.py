@@ -1,6 +1,5 @@
 """Everything that one scan's process needs to know, and whether it need run at all."""
 
-import hashlib
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -25,6 +24,7 @@ class Setup:
     cards: dict[Task, dict[str, Any]]
     normalisation: Normalisation
     spaces: tuple[Space, ...]
+    dataset_name: str | None
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,8 +66,8 @@ class Job:
     def provenance(self) -> dict[str, Any]:
         """Results with the same provenance need not be made again."""
         own: dict[str, Any] = {"version": __version__, "models": self.models} | self.source
-        if self.settings.corrections:
-            own["corrected_sha256"] = {name: checksum([path]) for name, path in self.corrected.items()} or None
+        if self.corrected:
+            own["corrected_sha256"] = {name: checksum([path]) for name, path in self.corrected.items()}
         if self.scan.suffix == "T1w":
             own |= {"normalisation": self.setup.normalisation, "output_spaces": list(self.settings.output_spaces)}
             if self.settings.fs_subjects_dir:
@@ -80,14 +80,20 @@ class Job:
             return own
         card = self.setup.cards["glioma"]
         own |= {"normalisation": card["recipe"]["normalisation"], "recipe": card["architecture"]["recipe"]}
-        own["t1w_sha256"] = {scan.prefix.name: _identity(status) for scan, status in self.measured_t1ws.items()}
+        own["t1w_sha256"] = {scan.prefix.name: status.identity for scan, status in self.measured_t1ws.items()}
         if self.settings.raters:
             own["raters_sha256"] = {name: checksum([path]) for name, path in self.raters.items()}
         return own
 
     def record(self) -> Status:
         """That of a scan in progress."""
-        return Status(self.scan.relative.as_posix(), "started", self.provenance, dataset=str(self.scan.root.resolve()))
+        return Status(
+            self.scan.relative.as_posix(),
+            "started",
+            self.provenance,
+            dataset=str(self.scan.root.resolve()),
+            dataset_name=self.setup.dataset_name,
+        )
 
     def is_met_by(self, earlier: Status | None) -> bool:
         """Whether earlier results are current, and hold all that is asked for. They outlive a dropped source file."""
@@ -103,14 +109,14 @@ class Job:
             and all((self.settings.output_dir / name).exists() for name in earlier.outputs)
         )
 
+    def would_undo(self, earlier: Status | None) -> bool:
+        """Whether earlier results have a corrected mask that this job lacks."""
+        return bool(earlier and set(earlier.provenance.get("corrected_sha256") or ()) - self.corrected.keys())
+
     def collides_with(self, earlier: Status | None) -> bool:
         """Whether earlier results of this name are of another dataset's scan."""
-        if not earlier or not earlier.measured or earlier.dataset == str(self.scan.root.resolve()):
+        if not earlier or not earlier.measured:
             return False
-        return bool(earlier.provenance["source_sha256"] != self.source["source_sha256"])
-
-
-def _identity(t1w: Status) -> str:
-    """Of what decides a T1w scan's labels."""
-    keys = "version", "models", "normalisation", "source_sha256", "corrected_sha256"
-    return hashlib.sha256(repr([t1w.provenance.get(key) for key in keys]).encode()).hexdigest()
+        same_name = earlier.dataset_name in (None, self.setup.dataset_name)  # a container sees each one as /bids
+        same_dataset = same_name and earlier.dataset == str(self.scan.root.resolve())
+        return not same_dataset and self.source["source_sha256"] not in (None, earlier.provenance["source_sha256"])

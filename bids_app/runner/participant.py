@@ -7,9 +7,9 @@ from contextlib import closing
 
 from tqdm import tqdm
 
-from bids_app.errors import BidsAppError, UsageError
+from bids_app.errors import BidsAppError
 from bids_app.io.derivatives import describe_dataset
-from bids_app.io.status import Status, read_status, status_path
+from bids_app.io.status import Status, read_status
 from bids_app.reports.subject import report_path, write_subject_report
 from bids_app.runner.claims import open_claims
 from bids_app.runner.job import TASKS, Job
@@ -30,7 +30,6 @@ def run_participants(settings: ParticipantSettings) -> int:
         choose_device("cuda")
     plan = plan_run(settings)
     pending = plan.pending()
-    _keep_corrections(pending)
     if len(pending) < len(plan.jobs):
         log.info("%d of %d scans are already done", len(plan.jobs) - len(pending), len(plan.jobs))
     try:
@@ -45,21 +44,18 @@ def run_participants(settings: ParticipantSettings) -> int:
         ) from None
     statuses = []
     for job in plan.jobs:
+        if job.scan.suffix == "T1w":  # in case a run was killed between a FLAIR's record and its T1w's flag
+            flag_lesions(settings.output_dir, job.scan.prefix)
         if status := ended.get(job) or read_status(job.status_path):
             statuses.append(status)
         report = report_path(settings.output_dir, job.scan.subject)
-        if not report.exists() or report.stat().st_mtime < job.status_path.stat().st_mtime:
+        if not report.exists() or (
+            job.status_path.exists() and report.stat().st_mtime < job.status_path.stat().st_mtime
+        ):
             _report(job)
         if status and status.measured and job.source["source_sha256"] is None:
             log.warning("%s cannot be read now; its earlier results are kept", job.scan.path)
     return _summarise(statuses, settings)
-
-
-def _keep_corrections(pending: list[Job]) -> None:
-    """A forgotten option must not undo someone's work."""
-    statuses = (read_status(job.status_path) for job in pending if not job.settings.corrections)
-    if corrected := [status.source for status in statuses if status and status.provenance.get("corrected_sha256")]:
-        raise UsageError(f"{', '.join(corrected)}: measured with a corrected mask. Give --derivatives again")
 
 
 def _measure(jobs: list[Job], settings: ParticipantSettings) -> dict[Job, Status]:
@@ -75,7 +71,7 @@ def _measure(jobs: list[Job], settings: ParticipantSettings) -> dict[Job, Status
                 for job, status in results:
                     ended[job] = status
                     for scan in job.t1ws if suffix == "FLAIR" else [job.scan]:
-                        flag_lesions(settings.output_dir, scan.prefix, status_path(settings.output_dir, scan.prefix))
+                        flag_lesions(settings.output_dir, scan.prefix)
                     _report(job)
                     bar.update()
     return {job: status for job, status in ended.items() if status.error}

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from bids_app.errors import NothingMatchedError, UsageError
-from bids_app.io.dataset import choose_scans, list_scans
+from bids_app.io.dataset import choose_scans, dataset_name, list_scans
 from bids_app.io.filters import read_filter
 from bids_app.io.freesurfer import find_subject_dir
 from bids_app.io.masks import BRAIN, LESION, find_mask
@@ -30,11 +30,17 @@ class Plan:
     def pending(self) -> list[Job]:
         """The jobs whose results are missing or stale. A FLAIR's are stale while those of its T1w are."""
         t1ws = {job.scan for job in self.jobs if job.scan.suffix == "T1w" and _is_pending(job)}
-        return [
+        pending = [
             job
             for job in self.jobs
             if t1ws.intersection([job.scan, *job.t1ws]) or (job.scan.suffix == "FLAIR" and _is_pending(job))
         ]
+        if corrected := [job.scan.relative.name for job in pending if job.would_undo(read_status(job.status_path))]:
+            raise UsageError(
+                f"{', '.join(corrected)}: measured with a corrected mask that this run lacks. "
+                "Give --derivatives again, or delete the scan's status record to drop the correction"
+            )
+        return pending
 
 
 def plan_run(settings: ParticipantSettings) -> Plan:
@@ -98,7 +104,14 @@ def _setup(settings: ParticipantSettings) -> Setup:
         if card.get("finished") is False:
             log.warning("%s: its training has not finished", paths[task])
     normalisation = settings.normalisation or cards["anatomy"]["recipe"]["normalisation"]
-    return Setup(settings, paths, cards, normalisation, tuple(map(find_space, settings.output_spaces)))
+    return Setup(
+        settings,
+        paths,
+        cards,
+        normalisation,
+        tuple(map(find_space, settings.output_spaces)),
+        dataset_name(settings.bids_dir),
+    )
 
 
 def _name_raters(folders: tuple[Path, ...]) -> dict[str, Path]:

@@ -7,11 +7,12 @@ from pathlib import Path
 
 from bids_app.io.atomic import atomic, remove_partials
 from bids_app.io.lesions import regions_with_lesion
-from bids_app.io.status import Status, read_status, write_status
+from bids_app.io.status import Status, read_status, status_path, write_status
 from bids_app.runner.job import Job
 
 FAILED_AGAIN = "These are an earlier run's results, since a later one failed: "
 LESION_FLAG = "A lesion touches these regions, so their measures are unreliable: "
+UNPLACED_FLAG = "The session's FLAIR has a lesion. Run --lesions glioma again to learn which regions it touches."
 
 
 def begin(job: Job) -> None:
@@ -38,12 +39,14 @@ def conclude(job: Job, status: Status, staged: Path) -> Status:
     return status
 
 
-def flag_lesions(output_dir: Path, t1w: Path, path: Path) -> None:
-    """Bring the record at `path`, of the T1w with this prefix, into line with its session's lesion tables."""
-    if not (status := read_status(path)) or not status.measured:
+def flag_lesions(output_dir: Path, t1w: Path) -> None:
+    """Bring the record of the T1w with this prefix into line with its session's lesion tables."""
+    if not (status := read_status(path := status_path(output_dir, t1w))) or not status.measured:
         return
-    flags = [flag for flag in status.flags if not flag.startswith(LESION_FLAG)]
-    if regions := regions_with_lesion(output_dir, t1w):
+    flags = [flag for flag in status.flags if not flag.startswith((LESION_FLAG, UNPLACED_FLAG))]
+    if (regions := regions_with_lesion(output_dir, t1w)) is None:
+        flags.append(UNPLACED_FLAG)
+    elif regions:
         flags.append(f"{LESION_FLAG}{', '.join(regions)}.")
     if flags != status.flags:
         write_status(replace(status, state="flagged" if flags else "done", flags=flags), path)

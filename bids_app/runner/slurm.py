@@ -9,6 +9,7 @@ import shutil
 import subprocess
 import sys
 from collections import defaultdict
+from pathlib import Path
 
 import jinja2
 
@@ -16,6 +17,7 @@ from bids_app.errors import UsageError
 from bids_app.io.atomic import write_text
 from bids_app.io.derivatives import describe_dataset
 from bids_app.io.status import read_status
+from bids_app.io.templates import BUNDLED
 from bids_app.runner import costs
 from bids_app.runner.plan import plan_run
 from bids_app.settings import ParticipantSettings, SlurmSettings
@@ -29,10 +31,19 @@ TIME_MARGIN, START_MINUTES = 3, 5
 
 def write_slurm_scripts(settings: ParticipantSettings, slurm: SlurmSettings) -> int:
     image = slurm.image or os.environ.get("APPTAINER_CONTAINER") or os.environ.get("SINGULARITY_CONTAINER")
-    folders = list(dict.fromkeys([*slurm.folders, settings.output_dir]))
+    plan = plan_run(settings)
+    templateflow = (
+        Path(os.environ.get("TEMPLATEFLOW_HOME", Path("~/.cache/templateflow").expanduser()))
+        if set(settings.output_spaces) - {BUNDLED}
+        else None
+    )
+    inputs = [*slurm.folders, *filter(None, [templateflow])]
+    linked = {job.scan.path.resolve().parent for job in plan.jobs}
+    if outside := [path for path in linked if path.is_dir() and not any(map(path.is_relative_to, inputs))]:
+        inputs += _few_folders(outside)
+    folders = list(dict.fromkeys([*inputs, settings.output_dir]))
     if image and (odd := [str(folder) for folder in folders if re.search('[,:"\n]', str(folder))]):
         raise UsageError(f"{', '.join(odd)}: Apptainer cannot bind a path with a comma, colon or quote")
-    plan = plan_run(settings)
     if not (pending := plan.pending()):
         log.info("All %d scans are already done, so there is nothing to submit", len(plan.jobs))
         return 0
@@ -41,6 +52,7 @@ def write_slurm_scripts(settings: ParticipantSettings, slurm: SlurmSettings) -> 
     earlier = [status for job in plan.jobs if (status := read_status(job.status_path))]
     slowest = max([0, *(sum(status.seconds.values()) for status in earlier)])
     memory_gb = max([*(costs.memory_gb(job.scan) for job in pending), *(s.peak_memory_gb or 0 for s in earlier)])
+    killed = any(status.state == "killed" and "memory" in str(status.error) for status in earlier)
     seconds: dict[str, float] = defaultdict(float)
     for job in pending:
         seconds[job.scan.subject] += max(costs.core_seconds(job.scan), slowest)
@@ -52,11 +64,12 @@ def write_slurm_scripts(settings: ParticipantSettings, slurm: SlurmSettings) -> 
         "slurm": slurm,
         "image": image,
         "folders": folders,
+        "templateflow": templateflow,
         "python": sys.executable,
         "subjects": list(seconds),
         "tasks": tasks,
         "minutes": START_MINUTES + math.ceil(TIME_MARGIN * longest / 60),
-        "memory_gb": math.ceil(memory_gb + 1),
+        "memory_gb": math.ceil(slurm.memory_gb or (memory_gb + 1) * (2 if killed else 1)),
     }
     templates = jinja2.Environment(
         loader=jinja2.PackageLoader("bids_app.runner"),
@@ -70,6 +83,14 @@ def write_slurm_scripts(settings: ParticipantSettings, slurm: SlurmSettings) -> 
         write_text(folder / name, templates.get_template(name).render(content))
     log.info("%d scans in %d tasks. Submit with: bash %s", len(pending), tasks, shlex.quote(str(folder / "submit.sh")))
     return 0
+
+
+def _few_folders(folders: list[Path]) -> list[Path]:
+    """Folders that hold them all: one for each top-level tree."""
+    trees = {folder.parts[:2] for folder in folders}
+    return [
+        Path(os.path.commonpath([folder for folder in folders if folder.parts[:2] == tree])) for tree in sorted(trees)
+    ]
 
 
 def _max_array_size() -> int:

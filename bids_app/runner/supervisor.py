@@ -7,6 +7,7 @@ import shutil
 import signal
 import tempfile
 import threading
+import time
 from collections import deque
 from collections.abc import Generator
 from contextlib import suppress
@@ -24,7 +25,8 @@ from bids_app.runner.job import Job
 
 log = logging.getLogger(__name__)
 
-CLAIM_RETRY_SECONDS = 0.3
+POLL_SECONDS = 0.3
+DEADLINE_SECONDS = 3600  # for one scan, and for waiting on another run
 
 
 @dataclass(frozen=True)
@@ -32,6 +34,7 @@ class Worker:
     job: Job
     process: BaseProcess
     scratch: Path
+    deadline: float
 
     def end(self, status: Status | None) -> Status:
         """Record how the job ended. Without a status, its process died."""
@@ -45,6 +48,8 @@ class Worker:
             status = replace(self.job.record(), state="failed", error="its process crashed; the log has the traceback")
         try:
             return records.conclude(self.job, status, self.scratch / "staged")
+        except PermissionError as error:
+            return _refused(self.job, error)
         finally:
             shutil.rmtree(self.scratch, ignore_errors=True)
 
@@ -54,7 +59,7 @@ def supervise(jobs: list[Job], claims: Claims, scratch: Path) -> Generator[tuple
     if not jobs:
         return
     processes, threads = share_out(jobs[0].settings.resources, len(jobs), max(memory_gb(job.scan) for job in jobs))
-    waiting, warned = deque(jobs), False
+    waiting, warned, active = deque(jobs), False, time.monotonic()
     running: dict[connection.Connection, Worker] = {}
     try:
         while waiting or running:
@@ -63,50 +68,61 @@ def supervise(jobs: list[Job], claims: Claims, scratch: Path) -> Generator[tuple
                     break
                 if not claims.take((job := waiting.popleft()).scan):
                     waiting.append(job)
-                elif status := _settled(job):
+                elif status := _begin(job):
                     claims.release(job.scan)
                     yield job, status
                 else:
                     running |= _start(job, scratch, threads)
-            if waiting and not running and not warned:
+            if running:
+                active = time.monotonic()
+            elif waiting and time.monotonic() > active + DEADLINE_SECONDS:
+                job = waiting.popleft()
+                yield job, replace(job.record(), state="failed", error="another run has claimed it and seems stuck")
+            elif waiting and not warned:
                 log.info("Waiting for another run, which is measuring %s", waiting[0].scan.prefix.name)
                 warned = True
-            for pipe in _ready(running, patient=len(running) == processes or not waiting):
-                worker = running.pop(pipe)
-                status = worker.end(_receive(pipe, worker.process))
-                claims.release(worker.job.scan)
-                yield worker.job, status
+            ready = connection.wait(list(running), POLL_SECONDS) if waiting or running else []
+            for pipe, worker in list(running.items()):
+                if pipe in ready or time.monotonic() > worker.deadline:
+                    del running[pipe]
+                    stuck = replace(worker.job.record(), state="killed", error="it had not ended after an hour")
+                    status = worker.end(_receive(pipe, worker.process) if pipe in ready else stuck)
+                    claims.release(worker.job.scan)
+                    yield worker.job, status
     finally:
         for worker in running.values():
             with suppress(OSError):
                 worker.end(replace(worker.job.record(), state="killed", error="the run was stopped"))
 
 
-def _settled(job: Job) -> Status | None:
-    """What another run has made of this job since it was planned."""
+def _begin(job: Job) -> Status | None:
+    """How the job ends without running, as when another run has done it meanwhile; or else None, and it has begun."""
     earlier = read_status(job.status_path)
     if job.collides_with(earlier):
         return replace(job.record(), state="failed", error="the output folder has another dataset's scan of this name")
-    return earlier if job.is_met_by(earlier) else None
+    if job.is_met_by(earlier):
+        return earlier
+    try:
+        records.begin(job)
+    except PermissionError as error:
+        return _refused(job, error)
+    return None
+
+
+def _refused(job: Job, error: OSError) -> Status:
+    return replace(job.record(), state="failed", error=f"its results cannot be written ({error})")
 
 
 def _start(job: Job, scratch: Path, threads: int) -> dict[connection.Connection, Worker]:
     os.environ["PYTHONSAFEPATH"] = "1"  # or a folder named bids_app in the current one would hide the package
     context = multiprocessing.get_context("forkserver")
     context.set_forkserver_preload(["bids_app.runner.preload"])
-    records.begin(job)
     ours, theirs = context.Pipe(duplex=False)
     own = Path(tempfile.mkdtemp(prefix=f"{job.scan.prefix.name}_", dir=scratch))
     process = context.Process(target=_work, args=(job, own, threads, theirs))
     with theirs:
         process.start()
-    return {ours: Worker(job, process, own)}
-
-
-def _ready(running: dict[connection.Connection, Worker], *, patient: bool) -> list[connection.Connection]:
-    """The pipes of the workers that have ended. Unless `patient`, a claim held elsewhere is soon tried again."""
-    ready = connection.wait(list(running), None if patient and running else CLAIM_RETRY_SECONDS * (not patient))
-    return [pipe for pipe in running if pipe in ready]
+    return {ours: Worker(job, process, own, time.monotonic() + DEADLINE_SECONDS)}
 
 
 def _receive(pipe: connection.Connection, process: BaseProcess) -> Status | None:

@@ -8,11 +8,11 @@ import pandas as pd
 
 from bids_app.errors import UsageError
 from bids_app.io import lesions as names
-from bids_app.io.filters import read_filter
 from bids_app.io.scan import Scan
 from bids_app.io.status import find_prefixes, read_status, status_path
 from bids_app.settings import GroupSettings
 from bids_app.stats import raters
+from bids_app.study.roster import chosen, raw_scans
 
 TABLES = ("lesions", "lesion_regions", "rater_scores", "rater_summary", "rater_tests", "rater_variability")
 
@@ -37,21 +37,22 @@ class LesionStudy:
 
 def collect_lesions(settings: GroupSettings) -> LesionStudy | None:
     """None when no FLAIR scan was processed."""
-    passes, output_dir = read_filter(settings.filter_file), settings.output_dir
-    scans = [
-        Scan(settings.bids_dir, Path(f"{prefix}_FLAIR.nii.gz")) for prefix in find_prefixes(output_dir, suffix="FLAIR")
-    ]
-    if not (scans := [scan for scan in scans if settings.covers(scan.subject, scan.session) and passes(scan)]):
+    output_dir, processed = settings.output_dir, dict.fromkeys(find_prefixes(settings.output_dir, suffix="FLAIR"))
+    if not (
+        scans := chosen((Scan(settings.bids_dir, Path(f"{prefix}_FLAIR.nii.gz")) for prefix in processed), settings)
+    ):
         return None
+    scans += [scan for scan in raw_scans(settings, "FLAIR") if scan.prefix not in processed]
     rows, pipelines, warnings = [], [], []
     found: dict[str, dict[str, pd.DataFrame]] = {names.REGIONS: {}, names.SCORES: {}}
     for scan in scans:
         name, status = scan.prefix.name, read_status(status_path(output_dir, scan.prefix, "FLAIR"))
         row = {"scan": name, "participant_id": scan.subject, "session_id": scan.session}
         if not status or (volumes := names.vouched_table(output_dir, scan.prefix, names.VOLUMES)) is None:
-            reason = (status and status.error) or "its results are unfinished or damaged"
-            rows.append(row | {"state": "failed", "reason": reason})
-            warnings.append(f"The FLAIR of {name} is in no statistic: {reason}.")
+            state, reason = "failed", (status and status.error) or "its results are unfinished or damaged"
+            if scan.prefix not in processed:
+                state, reason = "missing", "no participant-level output"
+            rows.append(row | {"state": state, "reason": reason})
             continue
         rows.append(row | {"state": status.state, "reason": " ".join(status.flags) or None})
         rows[-1] |= dict(zip(volumes["measure"], volumes["value"], strict=True))
@@ -62,6 +63,10 @@ def collect_lesions(settings: GroupSettings) -> LesionStudy | None:
         for ending, tables in found.items():
             if (table := names.vouched_table(output_dir, scan.prefix, ending)) is not None:
                 tables[name] = table
+    if left_out := [str(row["scan"]) for row in rows if "volume_ml" not in row]:
+        warnings.append(
+            f"These FLAIR scans failed or were not measured, and are in no statistic: {', '.join(left_out)}."
+        )
     if len(pipelines) > 1:
         warnings.append("The FLAIR scans were segmented with different versions or models.")
         if not settings.allow_mixed_versions:
@@ -71,7 +76,9 @@ def collect_lesions(settings: GroupSettings) -> LesionStudy | None:
         study["lesion_regions"] = _stacked(found[names.REGIONS])
     if scored := found[names.SCORES]:
         study |= _rater_tables(_stacked(scored))
-        if unscored := [row["scan"] for row in rows if row["scan"] not in scored]:
+        if len({(*table["rater"], table["reference"][0]) for table in scored.values()}) > 1:
+            warnings.append("The scans have different raters, so the summary's rows are of different scans.")
+        if unscored := [row["scan"] for row in rows if "volume_ml" in row and row["scan"] not in scored]:
             warnings.append(f"These scans have no scores against the raters: {', '.join(map(str, unscored))}.")
     return LesionStudy(study, pipelines, warnings)
 

@@ -1,6 +1,7 @@
 """Which scans a study has or should have."""
 
 import re
+from collections.abc import Iterable
 from pathlib import Path
 
 from bids_app.errors import NothingMatchedError
@@ -10,21 +11,27 @@ from bids_app.io.scan import Scan
 from bids_app.settings import GroupSettings
 
 
+def chosen(scans: Iterable[Scan], settings: GroupSettings) -> list[Scan]:
+    passes = read_filter(settings.filter_file)
+    return [
+        scan for scan in scans if settings.covers(scan.subject, scan.session) and scan.is_magnitude and passes(scan)
+    ]
+
+
+def raw_scans(settings: GroupSettings, suffix: str) -> list[Scan]:
+    """Those that the dataset has, if it is at hand."""
+    root = settings.bids_dir
+    paths = (path for level in ("", "ses-*/") for path in root.glob(f"sub-*/{level}anat/sub-*_{suffix}.nii*"))
+    return chosen((Scan(root, path.relative_to(root)) for path in sorted(paths)), settings)
+
+
 def expected_scans(
     settings: GroupSettings, processed: set[Path], participants: Participants
 ) -> tuple[dict[str, Scan], list[str]]:
     """Those processed, those in the dataset, and one for each table row without any; and what does not match."""
     root = settings.bids_dir
-    raw = [
-        Scan(root, path.relative_to(root))
-        for level in ("", "ses-*/")
-        for path in root.glob(f"sub-*/{level}anat/sub-*_T1w.nii*")
-    ]
-    scans = [scan for scan in raw if scan.is_magnitude] + [
-        Scan(root, Path(f"{prefix}_T1w.nii.gz")) for prefix in processed
-    ]
-    passes = read_filter(settings.filter_file)
-    scans = [scan for scan in scans if settings.covers(scan.subject, scan.session) and passes(scan)]
+    done = [Scan(root, Path(f"{prefix}_T1w.nii.gz")) for prefix in processed]
+    scans = raw_scans(settings, "T1w") + chosen(done, settings)
     if not any(scan.prefix in processed for scan in scans):
         raise NothingMatchedError(
             f"{settings.output_dir}: no participant-level output matches. Run the participant level first"

@@ -42,7 +42,7 @@ def prepare_flairs(
     for sample in tqdm([*training, *validation], "Preparing scans"):
         with naming(sample.image):
             scan, _ = conform(load_volume(sample.image))
-            mask = strip_skull(scan, stripper).mask
+            mask = strip_skull(scan, stripper, tumour=True).mask
         share = segmentation.working_mask(mask, recipe)
         head = bias.remove_bias(scan, bias.fit_bias(scan, mask, tumour=True)).on(share.grid)
         prepared.append((head, share, mask, load_mask(sample.labels, scan.grid)))

@@ -11,6 +11,7 @@ from bids_app import __version__
 from bids_app.errors import NothingMatchedError, UsageError
 from bids_app.io.atomic import write_json
 from bids_app.io.checksum import checksum
+from bids_app.io.dataset import dataset_name
 from bids_app.networks.bundle import Model, build_network, load_model, save_model
 from bids_app.networks.cards import read_card
 from bids_app.networks.inference import choose_device, place
@@ -128,9 +129,7 @@ def _by_site(samples: list[Sample]) -> dict[str, list[str]]:
 
 def _credits(settings: TrainingSettings) -> list[str]:
     """Those given, or else the datasets' names."""
-    descriptions = (dataset.bids_dir / "dataset_description.json" for dataset in settings.datasets)
-    names = (json.loads(path.read_bytes()).get("Name") for path in descriptions if path.exists())
-    return list(settings.credits or filter(None, names))
+    return list(settings.credits or filter(None, (dataset_name(dataset.bids_dir) for dataset in settings.datasets)))
 
 
 def _claim(checkpoint: Path, card: dict[str, Any]) -> None:

@@ -10,7 +10,10 @@ trap 'rm -rf "$scratch"' EXIT
 bids_app=(
     "$(command -v apptainer || command -v singularity || echo apptainer)" run --cleanenv --no-home --pwd /
 {% if settings.resources.device == "cuda" %}
-    --nv
+    --nv --env CUDA_VISIBLE_DEVICES="${CUDA_VISIBLE_DEVICES:-0}"
+{% endif %}
+{% if templateflow %}
+    --env TEMPLATEFLOW_HOME={{ templateflow }} --env TEMPLATEFLOW_AUTOUPDATE=0
 {% endif %}
     --bind "$scratch"
 {% for folder in folders %}
