@@ -24,15 +24,15 @@ from bids_app.volume import Volume, bounding_box
 
 
 class Standardise(Step):
-    gives = ("brain",)
+    gives = ("brain", "findings")
 
     @staticmethod
-    def compute(scan: Volume, mask: Volume, model: ModelInput) -> Volume:
+    def compute(scan: Volume, mask: Volume, model: ModelInput) -> tuple[Volume, Findings]:
         card = read_card(model.card)
         share = segmentation.working_mask(mask, card["architecture"]["recipe"])
         head = bias.remove_bias(scan, bias.fit_bias(scan, mask, tumour=True)).on(share.grid)
-        screening.require_flair_contrast(head, share)
-        return segmentation.standardised(head, share, card["recipe"]["normalisation"], card["statistics"])
+        findings = Findings(flags=screening.check_contrast(head, share))
+        return segmentation.standardised(head, share, card["recipe"]["normalisation"], card["statistics"]), findings
 
 
 class SegmentTumour(Step):

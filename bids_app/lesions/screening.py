@@ -7,29 +7,28 @@ from bids_app.errors import UnusableScanError
 from bids_app.volume import Volume, bounding_box
 
 USUAL_SLICE_MM = 7.2
-MIN_OUTER_OVER_DEEP, MAX_RIM_OVER_DEEP = 0.89, 1.38  # 51 FLAIR scans had at least 0.91, and at most 1.28
+MIN_OUTER_OVER_DEEP, USUAL_OUTER_OVER_DEEP, MAX_RIM_OVER_DEEP = 0.8, 0.91, 1.38
 MIN_EXTENT_MM = 100  # of a whole brain along any axis
 CUT_MM2 = 100
 
 
-def contrasts(head: Volume, share: Volume) -> tuple[float, float]:
-    """Two ratios to the usual intensity deep in the brain: that of the layer with most cortex, and its bright end.
+def check_contrast(head: Volume, share: Volume) -> list[str]:
+    """Compares the layer with most cortex with the deep brain.
 
-    Cortex is darker than white matter only in T1w, and the CSF around it is bright only in T2w.
+    In T2w its CSF is bright. In T1w it is darker, but so it is in some FLAIR: between the two, a flag is returned.
     """
     step = max(1, round(2 / head.grid.spacing[0]))
     image, inside = head.data[::step, ::step, ::step], share.data[::step, ::step, ::step] > 0.5
     depth = ndimage.distance_transform_edt(inside, step * head.grid.spacing)
-    deep, outer = np.percentile(image[(depth > 14) & (depth < 28)], 60), image[(depth > 4) & (depth < 10)]
-    return float(np.percentile(outer, 65) / deep), float(np.percentile(outer, 80) / deep)
-
-
-def require_flair_contrast(head: Volume, share: Volume) -> None:
-    outer, rim = contrasts(head, share)
+    image = image / np.percentile(image[(depth > 14) & (depth < 28)], 60)
+    outer, rim = np.percentile(image[(depth > 4) & (depth < 10)], (65, 80))
     if outer < MIN_OUTER_OVER_DEEP:
         raise UnusableScanError("the cortex is much darker than white matter, so this is not FLAIR. It may be T1w")
     if rim > MAX_RIM_OVER_DEEP:
         raise UnusableScanError("the CSF is bright, so this is not FLAIR. It may be T2w")
+    return ["The cortex is darker than white matter; check that this is not a T1w scan."] * int(
+        outer < USUAL_OUTER_OVER_DEEP
+    )
 
 
 def cautions(tumour: Volume, mask: Volume) -> list[str]:
