@@ -4,6 +4,7 @@ QUALITY = {
     "score": "Quality, higher is better: 100, less a point for each 0.01 mm of doubt in the white surface's place",
     "snr": "White matter's intensity over its voxel-to-voxel noise",
     "cnr": "The difference between white matter and cortex, over that noise",
+    "wm_unevenness": "White matter's SD after bias correction, over its difference from cortex",
     "grey_white_ratio": "Cortex's intensity over white matter's, before normalisation",
     "csf_white_ratio": "CSF's intensity over white matter's, before normalisation",
     "wm_mean": "Mean of white matter after bias correction, in the scan's own units (the preindicator)",

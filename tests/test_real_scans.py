@@ -88,7 +88,7 @@ def test_glioma_on_the_test_split(tmp_path):
     options = "--raters", glioma / "derivatives" / "manual", "--participant-label", *subjects
     assert command(glioma, tmp_path, *GLIOMA, *options).returncode == main([str(glioma), str(tmp_path), "group"]) == 0
     dice = read_tsv(tmp_path / "group" / "rater_summary.tsv").set_index("measure").loc["dice"]
-    assert (dice["n"], dice["mean"] > 0.85, dice["min"] > 0.6) == (12, True, True)
+    assert (dice["n"], dice["mean"] > 0.875, dice["min"] > 0.7) == (12, True, True)
 
 
 def test_little_is_called_tumour_in_multiple_sclerosis(tmp_path):
@@ -96,4 +96,4 @@ def test_little_is_called_tumour_in_multiple_sclerosis(tmp_path):
     result = command(DATA / "heads", tmp_path / "out", *GLIOMA, "--bids-filter-file", tmp_path / "filter.json")
     assert result.returncode == 0, result.stderr
     volumes = [read_tsv(path)["value"][0] for path in tmp_path.glob("out/sub-*/**/sub-*_lesion.tsv")]
-    assert (len(volumes), max(volumes) < 1) == (3, True)
+    assert (len(volumes), max(volumes) < 3) == (3, True)

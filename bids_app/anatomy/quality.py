@@ -15,6 +15,7 @@ MIN_SCORE = 65
 USUAL = {
     "score": (MIN_SCORE, 100, "The white surface is hard to place; look for motion or ghosts"),
     "cnr": (1.5, np.inf, "Low contrast between grey and white matter for the noise"),
+    "wm_unevenness": (0, 0.45, "White matter is very uneven; look for lost signal or a failed segmentation"),
     "template_overlap": (0.9, 1, "The brain mask differs from the template's; check the mask and the registration"),
     "asymmetry": (-0.1, 0.1, "The hemispheres differ in volume; look for a lesion or a failed segmentation"),
     "mean_thickness": (1.8, 3.2, "Unusual mean thickness; check the outlines"),
@@ -44,6 +45,7 @@ def quality_measures(brain: Volume, ids: Volume, intensities: Intensities, table
     return {
         "snr": float(snr),
         "cnr": float(snr * (1 - intensities.cortex)),
+        "wm_unevenness": intensities.wm_sd / intensities.wm_mean / (1 - intensities.cortex),
         "grey_white_ratio": intensities.cortex,
         "csf_white_ratio": intensities.csf,
         "asymmetry": float(2 * (left - right) / (left + right)),
