@@ -10,6 +10,8 @@ import nibabel as nib
 import pandas as pd
 import pytest
 
+from bids_app.cli import main
+
 BIN = Path(sys.executable).parent
 DATA = Path(__file__).parents[2] / "shared" / "data"
 needs_data = pytest.mark.skipif(not DATA.is_dir(), reason="the reference scans in ../shared/data are absent")
@@ -21,6 +23,11 @@ def command(*arguments, **options):
     return subprocess.run(
         [BIN / "bids_app", *map(str, arguments)], capture_output=True, text=True, timeout=800, **options
     )
+
+
+def in_process(*arguments):
+    """The exit code of the command, without the seconds that its imports take."""
+    return main(list(map(str, arguments)))
 
 
 def on_every_cpu():

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import torch
-from helpers import command, morph, read_tsv
+from helpers import in_process, morph, read_tsv
 from scipy import stats
 
 from bids_app.anatomy import labels
@@ -60,12 +60,12 @@ def test_the_papers_network_survives_its_bundle_and_labels_at_1_mm(tmp_path):
     assert torch.allclose(logits, predict(network.eval(), image), atol=0.02)
 
 
-def test_the_experiment_trains_at_one_site_and_tests_at_the_other(demo, tmp_path):
+def test_the_experiment_trains_at_one_site_and_tests_at_the_other(demo, tmp_path, caplog):
     options = "--labels", demo / "derivatives", "--steps", 1, "--width", 2, "--contrast", "group", "Atrophy", "Control"
     options += "--participant-label", "simulated1", "simulated2", "simulated7"
-    assert "north, south" in command(demo / "bids", tmp_path, "experiment", *options, "--train-site", "x").stderr
-    result = command(demo / "bids", tmp_path, "experiment", *options, "--train-site", "North")
-    assert result.returncode == 0, result.stderr
+    arguments = demo / "bids", tmp_path, "experiment", *options, "--train-site"
+    assert (in_process(*arguments, "x") > 0, "north, south" in caplog.text) == (True, True)
+    assert in_process(*arguments, "North") == 0
     for name in (tables.PLAIN, tables.AUGMENTED, tables.DEFAULT):
         data = read_card(tmp_path / "models" / name / "anatomy.json")["data"]
         assert list(data["training"]) == list(data["validation"]) == ["north"]

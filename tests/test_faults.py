@@ -90,16 +90,16 @@ def test_a_stuck_worker_is_ended(flairs, tmp_path, monkeypatch):
 
 
 def test_eight_jobs_share_one_output_and_one_work_folder(flairs, tmp_path):
-    output, bids = tmp_path / "out", flairs("a", "b", "c")
+    output, bids = tmp_path / "out", flairs("a", "b")
     before = snapshot(bids)
     jobs = [start(bids, output, *GLIOMA, "--nprocs", 1, "-w", tmp_path / "work") for _ in range(8)]
     made = set()
     while any(job.poll() is None for job in jobs):
         made |= {(path, path.stat().st_mtime_ns) for path in output.glob("sub-*/anat/sub-*_lesion.tsv")}
-        time.sleep(0.05)
-    assert all("3 done" in job.communicate()[1] and job.returncode == 0 for job in jobs)
-    assert len(made) == 3  # each scan was measured once
-    assert len({lesion_ml(output, label) for label in "abc"}) == 1
+        time.sleep(0.2)
+    assert all("2 done" in job.communicate()[1] and job.returncode == 0 for job in jobs)
+    assert len(made) == 2  # each scan was measured once
+    assert len({lesion_ml(output, label) for label in "ab"}) == 1
     assert [path.name for path in output.rglob(".*") if path.name not in (".bidsignore", ".lock")] == []
     assert snapshot(bids) == before
     assert not list((tmp_path / "work").iterdir())

@@ -4,7 +4,7 @@ import nibabel as nib
 import numpy as np
 import pytest
 from forms import FORMS, load_head
-from helpers import DATA, command, make_dataset, morph, needs_data, nifti, status
+from helpers import DATA, command, make_dataset, morph, needs_data, status
 
 pytestmark = needs_data
 MEASURES = [("Cortex", "thickness"), ("Cortex", "volume"), ("Left-Cerebral-White-Matter", "volume"), ("ICV", "volume")]
@@ -21,9 +21,6 @@ def output(tmp_path_factory):
         for name in names:
             image = FORMS[name](image, brain)
         make_dataset(root / "bids", {f"sub-{label}/anat/sub-{label}_T1w.nii": image})
-    x, y, z = np.ogrid[tuple(map(slice, brain.shape))]
-    lost = 0.75 * np.exp(-((((x - 155) ** 2 + (y - 165) ** 2 + (z - 145) ** 2) / 35**2) ** 3))
-    make_dataset(root / "bids", {"sub-dropout/anat/sub-dropout_T1w.nii": nifti(head, head.get_fdata() * (1 - lost))})
     result = command(root / "bids", root / "out", "participant")
     assert result.returncode == 0, result.stderr
     return root / "out"
@@ -38,7 +35,3 @@ def test_a_form_agrees_with_the_clean_scan(output, label):
     ids = nib.load(output / f"sub-{label}/anat/sub-{label}_seg-aparcaseg_dseg.nii.gz")
     left, right = (np.nonzero(np.asarray(ids.dataobj) == number)[0] for number in (17, 53))
     assert left.max() < right.min()
-
-
-def test_lost_signal_is_flagged(output):
-    assert "lost signal" in " ".join(status(output, "dropout")["flags"])

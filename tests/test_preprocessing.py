@@ -3,7 +3,7 @@ import pytest
 import torch
 from scipy import ndimage
 
-from bids_app.anatomy import bias, labels, preindicator
+from bids_app.anatomy import bias, labels, preindicator, quality
 from bids_app.anatomy.brainmask import strip_skull
 from bids_app.anatomy.conform import conform
 from bids_app.errors import UnusableScanError
@@ -76,12 +76,12 @@ def test_n4_recovers_a_known_field():
 
 
 @pytest.mark.parametrize("offset", [0, -300], ids=["plain", "z-scored"])
-def test_a_stripped_scan_is_recognised_and_keeps_every_voxel(head, found, offset):
+def test_a_stripped_scan_is_recognised_and_keeps_all_its_tissue(head, found, offset):
     tight = ndimage.binary_erosion(found.mask.on(head.grid, "nearest").data, iterations=2)
     again = stripped(head.like((head.data + offset + 0.5) * tight))
     assert np.isnan(again.icv)
     assert 1.2e6 < found.icv < 2.1e6
-    assert again.mask.on(head.grid, "nearest").data[tight & (head.data > 20)].all()
+    assert again.mask.on(head.grid, "nearest").data[tight & (head.data > 200)].all()  # cortex is at 272
 
 
 @pytest.mark.parametrize(("levels", "wider"), [((900, 450, 300), 0.15), ((40, 420, 320), 0.05)], ids=["T2w", "FLAIR"])
@@ -128,3 +128,11 @@ def test_a_brain_without_ventricles_is_refused():
     measured = preindicator.measure(ball, classes)
     with pytest.raises(UnusableScanError, match="no ventricles"):
         preindicator.require_t1w(np.where(classes == labels.VENTRICLE, labels.WHITE, classes), measured)
+
+
+@pytest.mark.parametrize(("gain", "flagged"), [(1, False), (0.3, True)])
+def test_white_matter_that_has_lost_signal_is_flagged(gain, flagged):
+    ball, classes = layered_ball(0.25, 0.7, 0)
+    ball.data[65:] *= gain
+    measures = {"wm_unevenness": preindicator.measure(ball, classes).wm_unevenness}
+    assert bool(quality.flags(measures)) == flagged

@@ -3,13 +3,12 @@
 import nibabel as nib
 import numpy as np
 import pytest
-from helpers import DATA, GLIOMA, command, morph, needs_data, read_tsv, status
+from helpers import DATA, GLIOMA, command, in_process, morph, needs_data, read_tsv, status
 from nibabel.processing import resample_from_to
 
 from bids_app.anatomy import bias, preindicator, registration, screening
 from bids_app.anatomy.brainmask import strip_skull
 from bids_app.anatomy.conform import conform
-from bids_app.cli import main
 from bids_app.errors import UnusableScanError
 from bids_app.io.images import load_volume
 from bids_app.lesions.screening import check_contrast
@@ -47,7 +46,7 @@ def test_the_mask_keeps_freesurfers_cortex(output, label):
 
 
 def test_the_comparison_reaches_the_group_level(output):
-    assert command(DATA / "t1w", output, "group").returncode == 0
+    assert in_process(DATA / "t1w", output, "group") == 0
     table = (
         read_tsv(output / "group" / "agreement.tsv").query("by == 'all' and region == 'Cortex'").set_index("measure")
     )
@@ -86,7 +85,7 @@ def test_glioma_on_the_test_split(tmp_path):
     glioma = DATA / "glioma"
     subjects = read_tsv(glioma / "participants.tsv").query("split == 'test'")["participant_id"]
     options = "--raters", glioma / "derivatives" / "manual", "--participant-label", *subjects
-    assert command(glioma, tmp_path, *GLIOMA, *options).returncode == main([str(glioma), str(tmp_path), "group"]) == 0
+    assert command(glioma, tmp_path, *GLIOMA, *options).returncode == in_process(glioma, tmp_path, "group") == 0
     dice = read_tsv(tmp_path / "group" / "rater_summary.tsv").set_index("measure").loc["dice"]
     assert (dice["n"], dice["mean"] > 0.875, dice["min"] > 0.7) == (12, True, True)
 

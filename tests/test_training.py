@@ -4,7 +4,7 @@ import shutil
 import numpy as np
 import pytest
 import torch
-from helpers import command, morph, status
+from helpers import command, in_process, morph, status
 
 from bids_app.networks.architecture import Architecture
 from bids_app.networks.bundle import load_model
@@ -60,19 +60,18 @@ def test_the_test_split_neither_trains_nor_validates(demo, tmp_path):
     assert "sub-simulated8" not in {sample.subject for sample in training + validation}
 
 
-def test_fine_tuned_bundles_are_used_by_the_participant_level(demo, tmp_path):
+def test_fine_tuned_bundles_are_used_by_the_participant_level(demo, tmp_path, caplog):
     bundle, shipped = tmp_path / "bundle", find_cards()
     train = demo / "bids", bundle, "train", "--labels", demo / "derivatives", "--fine-tune", "--steps", 2
     train += "--participant-label", "simulated1", "simulated5"
     for task in ("anatomy", "parcels", "brainmask"):
-        result = command(*train, "--task", task)
-        assert result.returncode == 0, result.stderr
+        assert in_process(*train, "--task", task) == 0
         card = read_card(bundle / f"{task}.json")
         assert card["parent"]["sha256"] == read_card(shipped[task])["sha256"] != card["sha256"]
         assert card["data"]["validation"] == {"south": ["sub-simulated5_T1w.nii.gz"]}
         assert min(card["validation_accuracy"].values()) > 0.85
         assert (bundle / f"{task}_curves.png").exists()
-    assert "other data or settings" in command(*train, "--task", "anatomy", "--seed", 1).stderr
+    assert (in_process(*train, "--task", "anatomy", "--seed", 1), "other data or settings" in caplog.text) == (64, True)
 
     result = command(
         demo / "bids", tmp_path / "out", "participant", "--participant-label", "simulated2", "--model", bundle

@@ -32,6 +32,11 @@ class Intensities:
     brain_mean: float
     brain_sd: float
 
+    @property
+    def wm_unevenness(self) -> float:
+        """White matter's SD over its difference from cortex."""
+        return self.wm_sd / self.wm_mean / (1 - self.cortex)
+
     def over(self, unit: float) -> "Intensities":
         """Those of the scan divided by `unit`."""
         return Intensities(self.csf, self.cortex, *(value / unit for value in astuple(self)[2:]))

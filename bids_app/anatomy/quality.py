@@ -45,7 +45,7 @@ def quality_measures(brain: Volume, ids: Volume, intensities: Intensities, table
     return {
         "snr": float(snr),
         "cnr": float(snr * (1 - intensities.cortex)),
-        "wm_unevenness": intensities.wm_sd / intensities.wm_mean / (1 - intensities.cortex),
+        "wm_unevenness": intensities.wm_unevenness,
         "grey_white_ratio": intensities.cortex,
         "csf_white_ratio": intensities.csf,
         "asymmetry": float(2 * (left - right) / (left + right)),
