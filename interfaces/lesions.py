@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from bids_app.anatomy import bias, registration
+from bids_app.anatomy import registration
 from bids_app.anatomy.conform import RAS
 from bids_app.errors import naming
 from bids_app.interfaces.preprocessing import ModelInput
@@ -29,8 +29,7 @@ class Standardise(Step):
     @staticmethod
     def compute(scan: Volume, mask: Volume, model: ModelInput) -> tuple[Volume, Findings]:
         card = read_card(model.card)
-        share = segmentation.working_mask(mask, card["architecture"]["recipe"])
-        head = bias.remove_bias(scan, bias.fit_bias(scan, mask, tumour=True)).on(share.grid)
+        head, share = segmentation.working_head(scan, mask, card["architecture"]["recipe"])
         findings = Findings(flags=screening.check_contrast(head, share))
         return segmentation.standardised(head, share, card["recipe"]["normalisation"], card["statistics"]), findings
 

@@ -9,13 +9,12 @@ import ants
 import nibabel as nib
 import numpy as np
 import pytest
-from helpers import BIN, GLIOMA, command, lesion_ml, make_dataset, nifti, read_tsv, status
+from helpers import BIN, GLIOMA, command, in_process, lesion_ml, make_dataset, nifti, read_tsv, status
 from nibabel import affines, orientations
 from phantoms import as_flair
 from scipy import ndimage
 from scipy.spatial.transform import Rotation
 
-from bids_app.cli import main
 from bids_app.io.images import load_volume
 from bids_app.io.status import read_status, status_path, write_status
 from bids_app.networks.cards import find_cards, read_card
@@ -143,7 +142,7 @@ def test_flair_is_left_alone_without_the_flag(run, tmp_path):
 def train(run, bundle, *options):
     bids, labels = run[0].parent / "bids", run[0].parent / RATERS[0]
     options += "--task", "glioma", "--labels", labels, "--steps", 1, "--participant-label", BOTH, "stripped"
-    assert main(list(map(str, (bids, bundle, "train", *options)))) == 0
+    assert in_process(bids, bundle, "train", *options) == 0
     return read_card(bundle / "glioma.json")
 
 
@@ -160,6 +159,6 @@ def test_the_papers_recipe_trains_and_its_bundle_is_used(run, tmp_path, caplog):
     assert command(bids, tmp_path / "out", *GLIOMA, *options).returncode == 0
     provenance = status(tmp_path / "out", "stripped", "FLAIR")["provenance"]
     assert (provenance["models"]["glioma"], provenance["normalisation"]) == (card["sha256"], "nyul")
-    assert main([str(bids), str(tmp_path / "out"), "group"]) == 0
+    assert in_process(bids, tmp_path / "out", "group") == 0
     assert "With one rater" in caplog.text
     assert list(read_tsv(tmp_path / "out/group/lesions.tsv")["state"]).count("missing") == 4

@@ -6,13 +6,13 @@ import pytest
 from helpers import DATA, GLIOMA, command, in_process, morph, needs_data, read_tsv, status
 from nibabel.processing import resample_from_to
 
-from bids_app.anatomy import bias, preindicator, registration, screening
+from bids_app.anatomy import preindicator, registration, screening
 from bids_app.anatomy.brainmask import strip_skull
 from bids_app.anatomy.conform import conform
 from bids_app.errors import UnusableScanError
 from bids_app.io.images import load_volume
 from bids_app.lesions.screening import check_contrast
-from bids_app.lesions.segmentation import working_mask
+from bids_app.lesions.segmentation import working_head
 from bids_app.networks.bundle import load_model
 from bids_app.networks.cards import find_cards
 
@@ -65,8 +65,7 @@ def test_awkward_heads_are_stripped_and_flair_is_told_from_t1w(path):
     brain = head.like(head.data * found.mask.data)
     ratio = screening.grey_over_white(brain, registration.register(brain, template), template)
     assert (ratio < screening.MAX_GREY_OVER_WHITE) == ("T1w" in path.name)
-    share = working_mask(found.mask, "default")
-    head = bias.remove_bias(scan, bias.fit_bias(scan, found.mask, tumour=True)).on(share.grid)
+    head, share = working_head(scan, found.mask, "default")
     try:
         doubted = bool(check_contrast(head, share))
     except UnusableScanError:

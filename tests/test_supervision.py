@@ -2,7 +2,7 @@ import json
 import shutil
 
 import pytest
-from helpers import command, make_dataset, morph, status
+from helpers import command, in_process, make_dataset, morph, status
 
 from bids_app.cli import main
 from bids_app.runner import allocation
@@ -62,7 +62,7 @@ def test_results_outlive_their_source_and_are_not_overwritten_by_another_dataset
 
     record = output / "sub-simulated1/anat/sub-simulated1_desc-T1w_status.json"
     record.write_text(json.dumps(status(output, "simulated1") | {"dataset": str(other.resolve())}))
-    assert main(list(map(str, (other, output, *only)))) == 64  # at the same path, as under Docker
+    assert in_process(other, output, *only) == 64  # at the same path, as under Docker
     (source := other / "sub-simulated1/anat/sub-simulated1_T1w.nii.gz").unlink()
     source.symlink_to(tmp_path / "dropped")
     result = command(other, output, *only)

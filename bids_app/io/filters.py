@@ -4,8 +4,6 @@ import json
 from collections.abc import Callable
 from pathlib import Path
 
-from bids.layout import Config, parse_file_entities
-
 from bids_app.errors import UsageError
 from bids_app.io.scan import Scan
 
@@ -16,6 +14,8 @@ def read_filter(path: Path | None) -> Callable[[Scan], bool]:
     """Whether a scan passes. A value may be a list; null asks for the entity's absence and "*" for its presence."""
     if path is None:
         return lambda scan: True
+    from bids.layout import Config, parse_file_entities  # the group level has no other use for pybids
+
     entities = Config.load("bids").entities
     try:
         queries = {name.lower(): {**query} for name, query in json.loads(path.read_bytes()).items()}

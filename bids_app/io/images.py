@@ -21,7 +21,7 @@ from bids_app.volume import Grid, Volume
 MAX_VOXELS = 640**3
 MAX_EXTRA_BYTES = 2**24  # before or after the voxels
 LARGE_BYTES = 2**28
-MAX_COMPRESSION = 300  # of a large scan; a stripped brain in a wide field reaches about 50, and zeros 1,000
+MAX_COMPRESSION = 300  # of a large scan; zeros pack about 1,000-fold
 MIN_HEAD_MM, MAX_FIELD_MM = 20, 600
 MAX_SHEAR = 0.02  # cosine between two axes: about one degree
 MM_PER_UNIT = {1: 1000.0, 3: 0.001}  # NIfTI's codes for metres and microns

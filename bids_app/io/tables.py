@@ -28,7 +28,7 @@ def print_table(table: pd.DataFrame, file: TextIO, missing: str = MISSING, separ
         for name in table.select_dtypes(exclude=["number", "bool"])
     }
     inert = table.assign(**text).rename(columns=_inert)
-    writer = csv.writer(file, delimiter=separator, lineterminator="\n")  # to_csv formats floats ten times slower
+    writer = csv.writer(file, delimiter=separator, lineterminator="\n")  # to_csv formats floats slowly
     writer.writerow(inert.columns)
     rows = CELLS_AT_ONCE // (len(inert.columns) + 1) + 1
     for start in range(0, len(inert), rows):

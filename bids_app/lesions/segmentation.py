@@ -6,6 +6,7 @@ import numpy as np
 import torch
 from scipy import ndimage
 
+from bids_app.anatomy import bias
 from bids_app.lesions.standardisation import standardise
 from bids_app.lesions.symmetry import find_reflection
 from bids_app.networks.architecture import Network
@@ -19,9 +20,10 @@ MARGIN = 3  # empty voxels around the brain
 RIM_MM = 4  # of the mask, where leftover skull would distort the statistics
 
 
-def working_mask(mask: Volume, recipe: Recipe) -> Volume:
-    """The share of each of the network's voxels that lies in the brain mask."""
-    return mask.on(mask.grid.with_spacing(SPACING_MM[recipe]).widened(MARGIN))
+def working_head(scan: Volume, mask: Volume, recipe: Recipe) -> tuple[Volume, Volume]:
+    """On the network's grid: the bias-corrected head, and the share of each voxel that lies in the brain mask."""
+    grid = mask.grid.with_spacing(SPACING_MM[recipe]).widened(MARGIN)
+    return bias.remove_bias(scan, bias.fit_bias(scan, mask, tumour=True)).on(grid), mask.on(grid)
 
 
 def inner_values(head: Volume, share: Volume) -> np.ndarray:

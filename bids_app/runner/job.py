@@ -109,6 +109,12 @@ class Job:
             and all((self.settings.output_dir / name).exists() for name in earlier.outputs)
         )
 
+    def is_vouched_for_by(self, earlier: Status | None) -> bool:
+        """Whether it records results of this very image, or of one that cannot be read now."""
+        if not earlier or not earlier.measured:
+            return False
+        return self.source["source_sha256"] in (None, earlier.provenance["source_sha256"])
+
     def would_undo(self, earlier: Status | None) -> bool:
         """Whether earlier results have a corrected mask that this job lacks."""
         return bool(earlier and set(earlier.provenance.get("corrected_sha256") or ()) - self.corrected.keys())
@@ -119,4 +125,4 @@ class Job:
             return False
         same_name = earlier.dataset_name in (None, self.setup.dataset_name)  # a container sees each one as /bids
         same_dataset = same_name and earlier.dataset == str(self.scan.root.resolve())
-        return not same_dataset and self.source["source_sha256"] not in (None, earlier.provenance["source_sha256"])
+        return not same_dataset and not self.is_vouched_for_by(earlier)

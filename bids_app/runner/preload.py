@@ -5,7 +5,7 @@ import importlib
 import sys
 from types import ModuleType
 
-# These parts of ANTsPy would load statsmodels, scikit-learn and pyplot: half of the start-up, and no worker calls them.
+# These parts of ANTsPy would load statsmodels, scikit-learn and pyplot, and no worker calls them.
 UNUSED = ("ants.contrib", "ants.deeplearn", "ants.learn", "ants.math", "ants.plotting")
 
 gc.disable()

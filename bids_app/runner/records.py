@@ -18,7 +18,7 @@ UNPLACED_FLAG = "The session's FLAIR has a lesion. Run --lesions glioma again to
 def begin(job: Job) -> None:
     """Finished results stay vouched for until better ones replace them."""
     earlier = read_status(job.status_path)
-    if not _still_stands(earlier, job):
+    if not job.is_vouched_for_by(earlier):
         write_status(replace(job.record(), outputs=earlier.outputs if earlier else []), job.status_path)
 
 
@@ -27,7 +27,7 @@ def conclude(job: Job, status: Status, staged: Path) -> Status:
     earlier = read_status(job.status_path)
     if status.measured:
         _publish(job, status, staged, earlier.outputs if earlier else [])
-    elif earlier and _still_stands(earlier, job):
+    elif earlier and job.is_vouched_for_by(earlier):
         flags = [
             *(flag for flag in earlier.flags if not flag.startswith(FAILED_AGAIN)),
             f"{FAILED_AGAIN}{status.error}.",
@@ -50,13 +50,6 @@ def flag_lesions(output_dir: Path, t1w: Path) -> None:
         flags.append(f"{LESION_FLAG}{', '.join(regions)}.")
     if flags != status.flags:
         write_status(replace(status, state="flagged" if flags else "done", flags=flags), path)
-
-
-def _still_stands(earlier: Status | None, job: Job) -> bool:
-    """Whether it vouches for results of this very image."""
-    return bool(
-        earlier and earlier.measured and job.source["source_sha256"] in (None, earlier.provenance["source_sha256"])
-    )
 
 
 def _publish(job: Job, status: Status, staged: Path, earlier_outputs: list[str]) -> None:

@@ -1,7 +1,7 @@
 """One process a scan, so that a crash or a kill costs only that scan and never hangs the run."""
 
 import logging
-import multiprocessing
+import multiprocessing.util
 import os
 import shutil
 import signal
@@ -25,6 +25,7 @@ from bids_app.runner.job import Job
 
 log = logging.getLogger(__name__)
 
+MAX_SOCKET_FOLDER = 70  # characters
 POLL_SECONDS = 0.3
 DEADLINE_SECONDS = 3600  # for one scan, and for waiting on another run
 
@@ -59,6 +60,7 @@ def supervise(jobs: list[Job], claims: Claims, scratch: Path) -> Generator[tuple
     if not jobs:
         return
     processes, threads = share_out(jobs[0].settings.resources, len(jobs), max(memory_gb(job.scan) for job in jobs))
+    _place_socket(scratch)
     waiting, warned, active = deque(jobs), False, time.monotonic()
     running: dict[connection.Connection, Worker] = {}
     try:
@@ -123,6 +125,15 @@ def _start(job: Job, scratch: Path, threads: int) -> dict[connection.Connection,
     with theirs:
         process.start()
     return {ours: Worker(job, process, own, time.monotonic() + DEADLINE_SECONDS)}
+
+
+def _place_socket(scratch: Path) -> None:
+    """The fork server's socket needs a short path, which $TMPDIR may not be."""
+    places = os.environ.get("TMPDIR", ""), "/tmp", "/dev/shm"
+    usable = (place for place in places if len(place) < MAX_SOCKET_FOLDER and os.access(place, os.W_OK))
+    usual, tempfile.tempdir = tempfile.tempdir, next(usable, str(scratch))
+    multiprocessing.util.get_temp_dir()
+    tempfile.tempdir = usual
 
 
 def _receive(pipe: connection.Connection, process: BaseProcess) -> Status | None:

@@ -82,9 +82,9 @@ def mean_intensities(
     return Intensities(*(site_weights(samples) @ np.array([astuple(row) for row in measured])).tolist())
 
 
-def soft_dice(p: torch.Tensor, target: torch.Tensor) -> torch.Tensor:
+def soft_dice(p: torch.Tensor, target: torch.Tensor, smoothing: float = DICE_SMOOTHING) -> torch.Tensor:
     """For each column of two (voxels, structures) arrays."""
-    return (2 * (p * target).sum(0) + DICE_SMOOTHING) / ((p * p + target * target).sum(0) + DICE_SMOOTHING)
+    return (2 * (p * target).sum(0) + smoothing) / ((p * p + target * target).sum(0) + smoothing)
 
 
 def whole_brain_dice(

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 import numpy as np
 from tqdm import tqdm
 
-from bids_app.anatomy import bias
 from bids_app.anatomy.brainmask import strip_skull
 from bids_app.anatomy.conform import conform
 from bids_app.errors import naming
@@ -43,8 +42,7 @@ def prepare_flairs(
         with naming(sample.image):
             scan, _ = conform(load_volume(sample.image))
             mask = strip_skull(scan, stripper, tumour=True).mask
-        share = segmentation.working_mask(mask, recipe)
-        head = bias.remove_bias(scan, bias.fit_bias(scan, mask, tumour=True)).on(share.grid)
+        head, share = segmentation.working_head(scan, mask, recipe)
         prepared.append((head, share, mask, load_mask(sample.labels, scan.grid)))
     count = len(training)
     landmarks = landmarks or learn_landmarks(segmentation.inner_values(*scan[:2]) for scan in prepared[:count])

@@ -12,6 +12,7 @@ from bids_app.lesions.symmetry import find_reflection
 from bids_app.networks.architecture import Architecture, Network
 from bids_app.networks.inference import features_of, sample, transformed
 from bids_app.training import augment
+from bids_app.training.anatomy import soft_dice
 from bids_app.training.augment import Rng
 from bids_app.training.flairs import LabelledFlair, prepare_flairs, tumour_dice
 from bids_app.training.samples import Sample
@@ -37,7 +38,7 @@ class GliomaLesson:
         inputs, target = map(torch.stack, zip(*(self.example(rng) for _ in range(2)), strict=True))
         logits = network.head(features_of(network, inputs))[..., 0].flatten(1)
         p, target = logits.sigmoid(), target.flatten(1).to(logits.device)
-        dice = (2 * (p * target).sum(1) + DICE_SMOOTHING) / ((p * p + target * target).sum(1) + DICE_SMOOTHING)
+        dice = soft_dice(p.T, target.T, DICE_SMOOTHING)
         return 1 - dice.mean() + 4 * functional.binary_cross_entropy_with_logits(logits, target)
 
     def validate(self, network: Network) -> dict[str, float]:
