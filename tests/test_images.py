@@ -90,7 +90,7 @@ def conformed(folder, image):
 def test_every_form_of_a_scan_conforms_to_the_same_volume(tmp_path, form):
     clean, other = conformed(tmp_path, nib.Nifti1Image(VOXELS, AFFINE)), conformed(tmp_path, FORMS[form]())
     assert np.allclose(other.data, clean.data, atol=1e-4)
-    assert np.allclose(other.affine, clean.affine, atol=2e-3)
+    assert np.allclose(other.affine, clean.affine, atol=1e-3)
 
 
 @pytest.mark.parametrize("cause", UNUSABLE)

@@ -91,28 +91,9 @@ def test_fine_tuned_bundles_are_used_by_the_participant_level(demo, tmp_path, ca
 def test_a_shipped_model_is_small_credited_and_never_saw_the_test_split(card):
     assert card.with_suffix(".safetensors").stat().st_size < 8e6
     assert load_model(card).card["credits"]
-    held_out = [
-        "avanto10",
-        "aomic",
-        "lemon",
-        "00292",
-        "01202",
-        "01224",
-        "01234",
-        "01241",
-        "01476",
-        "01481",
-        "01514",
-        "01417",
-        "01426",
-        "01281",
-        "01447",
-    ]
-    assert not any(name in json.dumps(_data_of(read_card(card))) for name in held_out)
-
-
-def _data_of(card):
-    return [card["data"]["training"], card["data"]["validation"], card["parent"] and _data_of(card["parent"])]
+    glioma = (292, 1202, 1224, 1234, 1241, 1476, 1481, 1514, 1417, 1426, 1281, 1447)
+    held_out = "avanto10", "aomic", "lemon", *(f"brats{number:05}" for number in glioma)
+    assert not any(name in json.dumps(read_card(card)) for name in held_out)
 
 
 def test_a_bundle_of_format_1_opens_with_its_csf_landmark_moved(tmp_path):
