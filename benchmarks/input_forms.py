@@ -13,7 +13,7 @@ sys.path.append(str(HERE.parent / "tests"))
 from forms import FORMS, load_head
 from helpers import make_dataset
 
-from bids_app.anatomy import labels
+from bids_app.schema import labels
 
 SUBCORTICAL = [f"{side}-{name}" for side in ("Left", "Right") for name in labels.SUBCORTICAL]
 

@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from scipy import ndimage
 
-from bids_app.anatomy.masks import filled
+from bids_app.image.morphology import filled
 from bids_app.io.images import load_volume
 from bids_app.io.templates import bundled_template
 from bids_app.networks.inference import sample

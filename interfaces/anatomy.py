@@ -3,23 +3,15 @@
 import numpy as np
 import pandas as pd
 
-from bids_app.anatomy import (
-    aparcaseg,
-    bias,
-    coverage,
-    labels,
-    morphometry,
-    preindicator,
-    registration,
-    screening,
-    segmentation,
-)
+from bids_app.anatomy import aparcaseg, coverage, morphometry, preindicator, screening, segmentation
 from bids_app.anatomy.chords import shortest_chords
 from bids_app.anatomy.parcellation import parcellate
 from bids_app.anatomy.preindicator import Intensities
 from bids_app.anatomy.thickness import measure_thickness
+from bids_app.image import bias, registration
 from bids_app.interfaces.preprocessing import ModelInput
 from bids_app.interfaces.step import Findings, Step
+from bids_app.schema import labels
 from bids_app.settings import Normalisation
 from bids_app.volume import Volume
 

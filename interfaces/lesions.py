@@ -6,9 +6,9 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from bids_app.anatomy import registration
-from bids_app.anatomy.conform import RAS
 from bids_app.errors import naming
+from bids_app.image import registration
+from bids_app.image.conform import RAS
 from bids_app.interfaces.preprocessing import ModelInput
 from bids_app.interfaces.step import Findings, Step
 from bids_app.io import lesions as names

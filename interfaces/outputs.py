@@ -5,7 +5,8 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from bids_app.anatomy import bias, registration, tissues
+from bids_app.anatomy import tissues
+from bids_app.image import bias, registration
 from bids_app.interfaces.step import Findings, Step
 from bids_app.io.derivatives import PROBABILITY, Derivatives
 from bids_app.io.images import load_grid

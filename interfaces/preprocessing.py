@@ -5,9 +5,9 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from bids_app.anatomy import brainmask
-from bids_app.anatomy.conform import conform
 from bids_app.errors import UnusableScanError, naming
+from bids_app.image import brainmask
+from bids_app.image.conform import conform
 from bids_app.interfaces.step import Findings, Step
 from bids_app.io.derivatives import Derivatives
 from bids_app.io.images import load_volume

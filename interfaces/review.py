@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from bids_app.anatomy import labels, quality
+from bids_app.anatomy import quality
 from bids_app.anatomy.preindicator import Intensities
 from bids_app.anatomy.segmentation import probability_map, white_and_cortex
 from bids_app.errors import naming
@@ -14,6 +14,7 @@ from bids_app.io.derivatives import Derivatives
 from bids_app.io.freesurfer import read_stats
 from bids_app.io.images import load_volume
 from bids_app.reports import figures
+from bids_app.schema import labels
 from bids_app.stats import comparison
 from bids_app.volume import Volume
 

@@ -8,7 +8,7 @@ import json
 from typing import Any
 
 from bids_app import __version__
-from bids_app.parser import EXIT_CODES, build_parser
+from bids_app.cli.parser import EXIT_CODES, build_parser
 
 WRITTEN = {"output_dir", "work_dir"}  # need not exist yet, so they are no files to Boutiques
 NOT_IN_A_RUN = {"help", "version", "demo"}

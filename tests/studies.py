@@ -3,8 +3,8 @@
 import numpy as np
 import pandas as pd
 
-from bids_app.anatomy import labels
 from bids_app.io.status import Status, status_path, write_status
+from bids_app.schema import labels
 
 KEYS = [("ICV", "volume"), *((region, "volume") for region in labels.REGIONS)]
 KEYS += [(region, measure) for region in labels.CORTICAL_REGIONS for measure in ("thickness", "thickness_chord")]

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 import torch
 
-from bids_app.anatomy import labels
+from bids_app.schema import labels
 from bids_app.training import atrophy
 
 

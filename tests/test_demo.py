@@ -11,9 +11,9 @@ import numpy as np
 import pytest
 from helpers import BIN, command, morph, read_tsv, status
 
-from bids_app.anatomy import labels
 from bids_app.io.templates import bundled_template
 from bids_app.networks.cards import find_cards, read_card
+from bids_app.schema import labels
 
 PREFIX = "sub-simulated1/anat/sub-simulated1"
 

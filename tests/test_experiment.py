@@ -7,12 +7,12 @@ import torch
 from helpers import in_process, morph, read_tsv
 from scipy import stats
 
-from bids_app.anatomy import labels
 from bids_app.experiment import tables
 from bids_app.networks.architecture import Architecture
 from bids_app.networks.bundle import Model, build_network, load_model, save_model
 from bids_app.networks.cards import read_card
 from bids_app.networks.inference import predict
+from bids_app.schema import labels
 from bids_app.settings import Contrast
 from bids_app.training.brains import LabelledBrain
 from bids_app.training.park import copy_of

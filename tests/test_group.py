@@ -11,10 +11,10 @@ from statsmodels.stats.multitest import multipletests
 from studies import PROVENANCE, simulate_study, write_scan
 
 from bids_app.cli import main
+from bids_app.group.analysis import analyse
+from bids_app.group.collect import collect
+from bids_app.group.design import build_design
 from bids_app.settings import Contrast, GroupSettings
-from bids_app.study.analysis import analyse
-from bids_app.study.collect import collect
-from bids_app.study.design import build_design
 
 THICKNESS, HIPPOCAMPUS, ICV = FEW = [("Cortex", "thickness"), ("Left-Hippocampus", "volume"), ("ICV", "volume")]
 AD_CN = ("--contrast", "group", "AD", "CN")

@@ -6,8 +6,8 @@ import pytest
 from nibabel import affines, orientations
 from scipy.spatial.transform import Rotation
 
-from bids_app.anatomy.conform import conform
 from bids_app.errors import UnusableScanError
+from bids_app.image.conform import conform
 from bids_app.io.images import load_volume
 from bids_app.volume import Grid, Volume
 

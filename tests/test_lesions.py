@@ -10,8 +10,8 @@ from nibabel import affines, orientations
 from scipy import ndimage, stats
 from scipy.spatial.transform import Rotation
 
-from bids_app.anatomy.registration import load_template, register_rigidly, resample
 from bids_app.errors import UnusableScanError
+from bids_app.image.registration import load_template, register_rigidly, resample
 from bids_app.io.masks import load_mask
 from bids_app.lesions import extent, standardisation
 from bids_app.lesions.segmentation import tumour_mask

@@ -12,7 +12,7 @@ from nibabel import affines, orientations
 from scipy import ndimage
 from scipy.spatial.transform import Rotation
 
-from bids_app.anatomy.registration import load_template
+from bids_app.image.registration import load_template
 from bids_app.io.images import save_volume
 from bids_app.volume import Volume
 

@@ -3,14 +3,16 @@ import pytest
 import torch
 from scipy import ndimage
 
-from bids_app.anatomy import bias, labels, preindicator, quality
-from bids_app.anatomy.brainmask import strip_skull
-from bids_app.anatomy.conform import conform
+from bids_app.anatomy import preindicator, quality
 from bids_app.errors import UnusableScanError
+from bids_app.image import bias
+from bids_app.image.brainmask import strip_skull
+from bids_app.image.conform import conform
 from bids_app.networks import inference
 from bids_app.networks.bundle import load_model
 from bids_app.networks.cards import find_cards
 from bids_app.reports.figures import near_brain
+from bids_app.schema import labels
 from bids_app.simulation import Scanner, simulate_head
 from bids_app.volume import Volume
 

@@ -6,10 +6,11 @@ import pytest
 from helpers import DATA, GLIOMA, command, in_process, morph, needs_data, read_tsv, status
 from nibabel.processing import resample_from_to
 
-from bids_app.anatomy import preindicator, registration, screening
-from bids_app.anatomy.brainmask import strip_skull
-from bids_app.anatomy.conform import conform
+from bids_app.anatomy import preindicator, screening
 from bids_app.errors import UnusableScanError
+from bids_app.image import registration
+from bids_app.image.brainmask import strip_skull
+from bids_app.image.conform import conform
 from bids_app.io.images import load_volume
 from bids_app.lesions.screening import check_contrast
 from bids_app.lesions.segmentation import working_head

@@ -3,7 +3,7 @@
 import numpy as np
 from nibabel import affines
 
-from bids_app.anatomy import labels
+from bids_app.schema import labels
 from bids_app.volume import Volume
 
 _IDS = np.array([(structure.left, structure.right) for structure in labels.STRUCTURES], np.int16)

@@ -5,7 +5,7 @@ The paper does not list its 173 directions, so these are spread evenly over a he
 
 import numpy as np
 
-from bids_app.anatomy.jit import jit
+from bids_app.image.jit import jit
 from bids_app.volume import Volume
 
 DIRECTIONS = 173

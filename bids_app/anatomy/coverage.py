@@ -4,9 +4,9 @@ import numpy as np
 import pandas as pd
 from scipy import ndimage
 
-from bids_app.anatomy import labels
-from bids_app.anatomy.masks import eroded, filled
 from bids_app.errors import UnusableScanError
+from bids_app.image.morphology import eroded, filled
+from bids_app.schema import labels
 from bids_app.settings import MAX_THICKNESS_VOXEL_MM
 from bids_app.volume import Volume
 

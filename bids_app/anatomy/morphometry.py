@@ -3,9 +3,9 @@
 import numpy as np
 import pandas as pd
 
-from bids_app.anatomy import labels
 from bids_app.anatomy.chords import trimmed_mean
 from bids_app.anatomy.thickness import Surface
+from bids_app.schema import labels
 
 COLUMNS = ["region", "measure", "value"]
 MIN_AREA_MM2 = 20.0

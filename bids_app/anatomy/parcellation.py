@@ -8,9 +8,9 @@ import numpy as np
 import torch
 from nibabel import affines
 
-from bids_app.anatomy import labels
 from bids_app.networks.architecture import Network
 from bids_app.networks.inference import features_of, lattice, sample, transformed
+from bids_app.schema import labels
 from bids_app.volume import Grid, Volume
 
 HEMISPHERE = Grid((40, 80, 64), affines.from_matvec(2.5 * np.eye(3), (-77.5, -115, -71)))

@@ -8,10 +8,10 @@ from dataclasses import astuple, dataclass
 
 import numpy as np
 
-from bids_app.anatomy import labels
-from bids_app.anatomy.bias import remove_bias, smooth_level
-from bids_app.anatomy.masks import eroded
 from bids_app.errors import UnusableScanError
+from bids_app.image.bias import remove_bias, smooth_level
+from bids_app.image.morphology import eroded
+from bids_app.schema import labels
 from bids_app.settings import Normalisation
 from bids_app.volume import Volume
 

@@ -4,9 +4,9 @@ import numpy as np
 import pandas as pd
 from scipy import ndimage
 
-from bids_app.anatomy import labels
-from bids_app.anatomy.masks import eroded
 from bids_app.anatomy.preindicator import Intensities
+from bids_app.image.morphology import eroded
+from bids_app.schema import labels
 from bids_app.volume import Volume
 
 MIN_SCORE = 65

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from bids_app.anatomy.registration import resample
 from bids_app.errors import UnusableScanError
+from bids_app.image.registration import resample
 from bids_app.volume import Volume
 
 SPACING_MM = 3

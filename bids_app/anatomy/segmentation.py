@@ -3,11 +3,12 @@
 import numpy as np
 import torch
 
-from bids_app.anatomy import labels, preindicator
-from bids_app.anatomy.masks import eroded
+from bids_app.anatomy import preindicator
 from bids_app.anatomy.preindicator import Intensities
+from bids_app.image.morphology import eroded
 from bids_app.networks.architecture import Architecture, Network
 from bids_app.networks.inference import lattice, predict, transformed
+from bids_app.schema import labels
 from bids_app.settings import Normalisation
 from bids_app.volume import Volume
 

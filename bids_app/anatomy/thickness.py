@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import ndimage
 
-from bids_app.anatomy.jit import jit
+from bids_app.image.jit import jit
 from bids_app.volume import Volume
 
 MAX_THICKNESS_MM = 5.0  # as in FreeSurfer

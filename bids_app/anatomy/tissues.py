@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from bids_app.anatomy import labels
 from bids_app.anatomy.segmentation import probability_map
+from bids_app.schema import labels
 from bids_app.volume import Volume
 
 

@@ -8,13 +8,14 @@ import numpy as np
 import pandas as pd
 from scipy import ndimage
 
-from bids_app.anatomy import labels, preindicator, segmentation
+from bids_app.anatomy import preindicator, segmentation
 from bids_app.anatomy.chords import shortest_chords, trimmed_mean
 from bids_app.anatomy.preindicator import Intensities
 from bids_app.anatomy.thickness import measure_thickness
 from bids_app.errors import UnusableScanError
 from bids_app.io.freesurfer import read_stats
 from bids_app.networks.bundle import Model
+from bids_app.schema import labels
 from bids_app.settings import Normalisation
 from bids_app.stats.overlap import dice
 from bids_app.training.brains import LabelledBrain, prepare

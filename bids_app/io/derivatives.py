@@ -10,12 +10,12 @@ import pandas as pd
 import scipy
 
 from bids_app import __version__
-from bids_app.anatomy import labels
 from bids_app.errors import UsageError
 from bids_app.io.atomic import atomic, write_json, write_text
 from bids_app.io.images import save_volume
 from bids_app.io.scan import Scan
 from bids_app.io.tables import write_table
+from bids_app.schema import labels
 from bids_app.volume import Volume
 
 PROBABILITY = (1 / 255, np.uint8)  # the step and type that store one

@@ -4,9 +4,9 @@ from pathlib import Path
 
 import numpy as np
 
-from bids_app.anatomy import labels
 from bids_app.errors import UnusableScanError
 from bids_app.io.scan import Scan
+from bids_app.schema import labels
 
 GLOBAL_VOLUMES = {
     "eTIV": "ICV",

@@ -4,8 +4,8 @@ import numpy as np
 import pandas as pd
 from scipy import ndimage
 
-from bids_app.anatomy import labels
-from bids_app.anatomy.registration import resample
+from bids_app.image.registration import resample
+from bids_app.schema import labels
 from bids_app.volume import Volume, bounding_box
 
 MIN_TOUCH_ML, MIN_TOUCH_SHARE = 0.1, 0.02  # a region is touched from either

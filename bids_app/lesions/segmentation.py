@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from scipy import ndimage
 
-from bids_app.anatomy import bias
+from bids_app.image import bias
 from bids_app.lesions.standardisation import standardise
 from bids_app.lesions.symmetry import find_reflection
 from bids_app.networks.architecture import Network

@@ -10,7 +10,7 @@ from matplotlib.colors import Normalize
 from matplotlib.figure import Figure
 from nilearn import datasets, plotting
 
-from bids_app.anatomy import labels
+from bids_app.schema import labels
 
 # The parcel of each vertex of Nilearn's fsaverage5, model-labelled by scripts/label_surface.py. For display only.
 SURFACE_LABELS = Path(__file__).with_name("fsaverage5_parcels.json")

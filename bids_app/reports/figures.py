@@ -9,10 +9,10 @@ from matplotlib.figure import Figure
 from matplotlib.image import AxesImage
 from scipy import ndimage
 
-from bids_app.anatomy import labels
-from bids_app.anatomy.bias import field_on
+from bids_app.image.bias import field_on
 from bids_app.io.atomic import atomic
 from bids_app.reports.mosaic import CLOSE_UP, DPI, THREE_PLANES, WIDTH_PIXELS, Mosaic
+from bids_app.schema import labels
 from bids_app.volume import Volume
 
 SURROUND_MM = 8

@@ -9,16 +9,16 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from bids_app import __version__, glossary
-from bids_app.anatomy import labels
+from bids_app import __version__
+from bids_app.group.analysis import Analysis
+from bids_app.group.lesions import LesionStudy
 from bids_app.reports import charts
 from bids_app.reports.cortex import cortex_figure
 from bids_app.reports.page import data_uri, write_page
 from bids_app.reports.scan_list import scan_list
+from bids_app.schema import glossary, labels
 from bids_app.settings import GroupSettings
 from bids_app.stats.raters import MEASURES
-from bids_app.study.analysis import Analysis
-from bids_app.study.lesions import LesionStudy
 
 HEADLINES = {
     "Mean thickness (mm)": ("Cortex", "thickness"),

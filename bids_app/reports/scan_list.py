@@ -7,11 +7,11 @@ from urllib.parse import quote
 import numpy as np
 import pandas as pd
 
+from bids_app.group.analysis import Analysis
+from bids_app.group.collect import Study
 from bids_app.io.derivatives import figure_path
 from bids_app.reports.page import data_uri
 from bids_app.reports.subject import report_path
-from bids_app.study.analysis import Analysis
-from bids_app.study.collect import Study
 
 EMBEDDED_THUMBNAILS = 2500  # the rest are linked, to keep the page quick
 STATE_ORDER = ["failed", "killed", "started", "flagged", "done", "missing"]

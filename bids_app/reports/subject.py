@@ -4,12 +4,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from bids_app import glossary
 from bids_app.io import lesions
 from bids_app.io.derivatives import figure_path
 from bids_app.io.status import Status, find_prefixes, read_status, status_path
 from bids_app.io.tables import read_own_table
 from bids_app.reports.page import data_uri, write_page
+from bids_app.schema import glossary
 
 FIGURES = {
     "mask": ("Brain mask", "The outline should enclose all of the brain. Everything farther from it is blanked."),

@@ -2,14 +2,14 @@
 
 import logging
 
+from bids_app.group.analysis import Analysis, analyse
+from bids_app.group.collect import collect
+from bids_app.group.design import build_design
+from bids_app.group.export import export, export_lesions
+from bids_app.group.lesions import collect_lesions
 from bids_app.io.status import find_prefixes
 from bids_app.runner.scratch import run_scratch
 from bids_app.settings import GroupSettings
-from bids_app.study.analysis import Analysis, analyse
-from bids_app.study.collect import collect
-from bids_app.study.design import build_design
-from bids_app.study.export import export, export_lesions
-from bids_app.study.lesions import collect_lesions
 
 log = logging.getLogger(__name__)
 

@@ -4,9 +4,9 @@ import numpy as np
 import pandas as pd
 from scipy import ndimage
 
-from bids_app.anatomy import labels
-from bids_app.anatomy.registration import resample
 from bids_app.errors import UnusableScanError
+from bids_app.image.registration import resample
+from bids_app.schema import labels
 from bids_app.stats.overlap import dice, hd95
 from bids_app.volume import Volume
 

@@ -6,7 +6,7 @@ import numpy as np
 from scipy import ndimage
 from scipy.spatial import KDTree
 
-from bids_app.anatomy import labels
+from bids_app.schema import labels
 
 
 def dice(first: np.ndarray, second: np.ndarray) -> float:

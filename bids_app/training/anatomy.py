@@ -9,10 +9,11 @@ import torch
 from torch.nn import functional
 from tqdm import tqdm
 
-from bids_app.anatomy import labels, preindicator, segmentation
+from bids_app.anatomy import preindicator, segmentation
 from bids_app.anatomy.preindicator import Intensities
 from bids_app.networks.architecture import Architecture, Network
 from bids_app.networks.inference import features_of
+from bids_app.schema import labels
 from bids_app.settings import Normalisation
 from bids_app.stats.overlap import class_dice
 from bids_app.training import synthesis

@@ -4,7 +4,7 @@ import numpy as np
 import torch
 from scipy import ndimage
 
-from bids_app.anatomy import labels
+from bids_app.schema import labels
 
 CURVATURE = 0.12  # per mm; gentler convergence is a fold's bend, not a sulcus
 

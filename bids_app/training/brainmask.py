@@ -12,10 +12,11 @@ from scipy import ndimage
 from torch.nn import functional
 from tqdm import tqdm
 
-from bids_app.anatomy import brainmask, labels
 from bids_app.errors import UnusableScanError
+from bids_app.image import brainmask
 from bids_app.networks.architecture import Architecture, Network
 from bids_app.networks.inference import features_of, sample
+from bids_app.schema import labels
 from bids_app.stats.overlap import dice
 from bids_app.training import augment, synthesis
 from bids_app.training.augment import Rng

@@ -6,7 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 import torch
 
-from bids_app.anatomy import bias, labels, preindicator, registration
+from bids_app.anatomy import preindicator
+from bids_app.image import bias, registration
+from bids_app.schema import labels
 from bids_app.training.samples import MASK_MARGIN_MM, envelope_distance
 from bids_app.volume import Volume, bounding_box
 

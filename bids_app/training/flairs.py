@@ -6,9 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 from tqdm import tqdm
 
-from bids_app.anatomy.brainmask import strip_skull
-from bids_app.anatomy.conform import conform
 from bids_app.errors import naming
+from bids_app.image.brainmask import strip_skull
+from bids_app.image.conform import conform
 from bids_app.io.images import load_volume
 from bids_app.io.masks import load_mask
 from bids_app.lesions import segmentation

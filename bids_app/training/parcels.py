@@ -7,11 +7,12 @@ import torch
 from torch.nn import functional
 from tqdm import tqdm
 
-from bids_app.anatomy import labels, parcellation
+from bids_app.anatomy import parcellation
 from bids_app.anatomy.parcellation import HEMISPHERE, PARCELS
 from bids_app.errors import UsageError
 from bids_app.networks.architecture import Architecture, Network
 from bids_app.networks.inference import features_of, sample, transformed
+from bids_app.schema import labels
 from bids_app.stats.overlap import mean_dice
 from bids_app.training import augment
 from bids_app.training.augment import Rng

@@ -12,10 +12,11 @@ import torch
 from scipy import linalg
 from tqdm import tqdm
 
-from bids_app.anatomy import labels, segmentation
+from bids_app.anatomy import segmentation
 from bids_app.anatomy.preindicator import Intensities
 from bids_app.networks.architecture import Architecture, Network
 from bids_app.networks.inference import features_of, lattice, sample
+from bids_app.schema import labels
 from bids_app.training.anatomy import mean_intensities, soft_dice, whole_brain_dice
 from bids_app.training.augment import Rng
 from bids_app.training.brains import LabelledBrain, partial_volumes, prepare

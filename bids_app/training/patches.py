@@ -6,9 +6,10 @@ import numpy as np
 import torch
 from scipy import ndimage
 
-from bids_app.anatomy import labels, preindicator, segmentation
+from bids_app.anatomy import preindicator, segmentation
 from bids_app.anatomy.preindicator import Intensities
 from bids_app.networks.inference import sample, transformed
+from bids_app.schema import labels
 from bids_app.settings import Normalisation
 from bids_app.training import atrophy, augment
 from bids_app.training.augment import Rng

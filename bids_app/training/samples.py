@@ -8,10 +8,10 @@ from pathlib import Path
 import numpy as np
 from scipy import ndimage
 
-from bids_app.anatomy.conform import RAS, conform
-from bids_app.anatomy.masks import filled, largest_component
-from bids_app.anatomy.registration import resample
 from bids_app.errors import UnusableScanError, naming
+from bids_app.image.conform import RAS, conform
+from bids_app.image.morphology import filled, largest_component
+from bids_app.image.registration import resample
 from bids_app.io.images import load_volume
 from bids_app.volume import Grid, Volume, bounding_box
 

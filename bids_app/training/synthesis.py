@@ -4,7 +4,7 @@ import numpy as np
 import torch
 from scipy import ndimage
 
-from bids_app.anatomy import labels
+from bids_app.schema import labels
 from bids_app.training.augment import Rng
 from bids_app.volume import Volume
 

@@ -3,10 +3,10 @@
 import numpy as np
 import pandas as pd
 
+from bids_app.group.collect import Study
+from bids_app.group.design import Design
 from bids_app.stats.combat import fit_combat
 from bids_app.stats.linear import basis, design_matrix, residuals
-from bids_app.study.collect import Study
-from bids_app.study.design import Design
 
 MIN_SITE_PEOPLE = 3
 SITE_MEASURES = ["wm_mean", "wm_sd", "grey_white_ratio", "csf_white_ratio", "snr"]

@@ -2,9 +2,9 @@
 
 import pandas as pd
 
+from bids_app.group.collect import Study
+from bids_app.group.design import Design
 from bids_app.stats.agreement import agreement
-from bids_app.study.collect import Study
-from bids_app.study.design import Design
 
 
 def freesurfer_agreement(study: Study, design: Design) -> pd.DataFrame | None:

@@ -11,13 +11,13 @@ import numpy as np
 import pandas as pd
 
 from bids_app.errors import InvalidDatasetError, UsageError
+from bids_app.group.roster import expected_scans
 from bids_app.io.lesions import regions_with_lesion
 from bids_app.io.participants import read_participants
 from bids_app.io.ratings import read_ratings
 from bids_app.io.status import find_prefixes, read_status, status_path
 from bids_app.io.tables import read_numbers
 from bids_app.settings import GroupSettings
-from bids_app.study.roster import expected_scans
 
 UNREADABLE = (OSError, ValueError, IndexError)
 SCAN_COLUMNS = ["participant_id", "session_id", "state", "reason", "rating", "version", "pipeline"]

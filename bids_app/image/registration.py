@@ -9,7 +9,7 @@ import numpy as np
 from nibabel import affines
 from scipy import ndimage
 
-from bids_app.anatomy.conform import RAS, bright_level
+from bids_app.image.conform import RAS, bright_level
 from bids_app.io.images import load_volume
 from bids_app.io.templates import Space, bundled_template
 from bids_app.volume import Grid, Volume, bounding_box

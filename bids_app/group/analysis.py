@@ -4,11 +4,11 @@ from dataclasses import dataclass
 
 import pandas as pd
 
+from bids_app.group import reliability, sites
+from bids_app.group.cautions import contrast_cautions
+from bids_app.group.collect import Study
+from bids_app.group.design import Design, exclusion_reasons, require_separable
 from bids_app.stats.contrasts import contrast_table
-from bids_app.study import reliability, sites
-from bids_app.study.cautions import contrast_cautions
-from bids_app.study.collect import Study
-from bids_app.study.design import Design, exclusion_reasons, require_separable
 
 TABLES = ("contrast", "sites", "site_variance", "agreement", "rescan", "exclusions")
 

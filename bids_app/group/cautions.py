@@ -4,9 +4,9 @@ from collections.abc import Iterator
 
 import pandas as pd
 
+from bids_app.group.collect import Study
+from bids_app.group.design import Design
 from bids_app.io.sheets import MAX_CODES
-from bids_app.study.collect import Study
-from bids_app.study.design import Design
 
 MIN_CROSSING_PEOPLE = 4
 

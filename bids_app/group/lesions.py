@@ -7,12 +7,12 @@ from typing import Any
 import pandas as pd
 
 from bids_app.errors import UsageError
+from bids_app.group.roster import chosen, raw_scans
 from bids_app.io import lesions as names
 from bids_app.io.scan import Scan
 from bids_app.io.status import find_prefixes, read_status, status_path
 from bids_app.settings import GroupSettings
 from bids_app.stats import raters
-from bids_app.study.roster import chosen, raw_scans
 
 TABLES = ("lesions", "lesion_regions", "rater_scores", "rater_summary", "rater_tests", "rater_variability")
 

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterable
 
-from bids_app import glossary
-from bids_app.study.analysis import Analysis
-from bids_app.study.layouts import wide_name
+from bids_app.group.analysis import Analysis
+from bids_app.group.layouts import wide_name
+from bids_app.schema import glossary
 
 MEASURES = {
     "volume": ("Volume", "mm^3"),

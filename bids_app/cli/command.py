@@ -7,8 +7,8 @@ import sys
 from argparse import Namespace
 from collections.abc import Iterable
 
+from bids_app.cli.parser import parse, repeated
 from bids_app.errors import BidsAppError
-from bids_app.parser import parse, repeated
 from bids_app.runner.allocation import allocated_cpus, allocated_memory_gb
 from bids_app.settings import (
     Contrast,
@@ -60,7 +60,7 @@ def _run(options: Namespace) -> int:
     os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")  # huge pages for torch's large, short-lived tensors
 
     if options.demo:
-        from bids_app.runner.demo import run_demo
+        from bids_app.cli.demo import run_demo
 
         return run_demo(options.demo, resources)
     if options.dry_run:

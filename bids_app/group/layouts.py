@@ -3,8 +3,8 @@
 import numpy as np
 import pandas as pd
 
-from bids_app.anatomy import labels
-from bids_app.study.collect import Study
+from bids_app.group.collect import Study
+from bids_app.schema import labels
 
 ICV = ("ICV", "volume")
 Key = tuple[str, str]

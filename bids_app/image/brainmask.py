@@ -6,9 +6,9 @@ import numpy as np
 from nibabel import affines
 from scipy import ndimage
 
-from bids_app.anatomy.conform import bright_level
-from bids_app.anatomy.masks import filled, largest_component
 from bids_app.errors import UnusableScanError
+from bids_app.image.conform import bright_level
+from bids_app.image.morphology import filled, largest_component
 from bids_app.networks.architecture import Network
 from bids_app.networks.inference import predict
 from bids_app.volume import Grid, Volume, bounding_box

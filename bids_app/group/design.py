@@ -5,10 +5,10 @@ from dataclasses import dataclass
 import pandas as pd
 
 from bids_app.errors import UsageError
+from bids_app.group.collect import Study
 from bids_app.io.sheets import choose, looks_numeric, to_levels, to_numbers
 from bids_app.settings import Contrast, GroupSettings
 from bids_app.stats.linear import design_matrix, is_estimable
-from bids_app.study.collect import Study
 
 
 @dataclass(frozen=True)

@@ -5,11 +5,11 @@ from pathlib import Path
 
 import pandas as pd
 
+from bids_app.group import layouts, lesions
+from bids_app.group.analysis import TABLES, Analysis
+from bids_app.group.dictionary import describe_columns, describe_lesion_columns
 from bids_app.io.atomic import write_json
 from bids_app.io.tables import write_table
-from bids_app.study import layouts, lesions
-from bids_app.study.analysis import TABLES, Analysis
-from bids_app.study.dictionary import describe_columns, describe_lesion_columns
 
 
 def export(analysis: Analysis, folder: Path) -> None:

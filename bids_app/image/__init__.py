@@ -1,0 +1,1 @@
+"""What every contrast shares: conforming, morphology, registration, bias and the brain mask."""

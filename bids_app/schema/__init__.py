@@ -1,0 +1,1 @@
+"""Labels, measures, flags and output names, each listed once."""
