@@ -3,20 +3,21 @@
 Usage: python scripts/describe_for_boutiques.py > boutiques.json
 """
 
-import argparse
 import json
 from typing import Any
 
 from bids_app import __version__
+from bids_app.cli.options import Option
 from bids_app.cli.parser import EXIT_CODES, build_parser
 
-WRITTEN = {"output_dir", "work_dir"}  # need not exist yet, so they are no files to Boutiques
-NOT_IN_A_RUN = {"help", "version", "demo"}
+UNMOUNTED = {"work_dir"}  # Boutiques mounts only inputs of type File, which must exist; scratch may be lost
+NOT_IN_A_RUN = {"version", "demo"}
 
 
-def describe_input(action: argparse.Action, levels: str) -> dict[str, Any]:
+def describe_input(option: Option) -> dict[str, Any]:
+    action, levels = option.action, " and ".join(option.levels)
     example = action.type("1") if callable(action.type) else ""
-    is_path = hasattr(example, "is_dir") and action.dest not in WRITTEN
+    is_path = hasattr(example, "is_dir") and action.dest not in UNMOUNTED
     entry: dict[str, Any] = {
         "id": action.dest,
         "name": action.dest.replace("_", " "),
@@ -32,7 +33,7 @@ def describe_input(action: argparse.Action, levels: str) -> dict[str, Any]:
         "value-key": f"[{action.dest.upper()}]",
     }
     if action.option_strings:
-        entry["command-line-flag"] = f"--{action.dest.replace('_', '-')}"
+        entry["command-line-flag"] = option.flag
     if isinstance(example, int):
         entry["integer"] = True
     if action.choices:
@@ -44,12 +45,7 @@ def describe_input(action: argparse.Action, levels: str) -> dict[str, Any]:
 
 def describe() -> dict[str, Any]:
     parser = build_parser()
-    inputs = [
-        describe_input(action, str(group.title) if index > 1 else "")
-        for index, group in enumerate(parser._action_groups)
-        for action in group._group_actions
-        if action.dest not in NOT_IN_A_RUN
-    ]
+    inputs = [describe_input(option) for option in parser.options if option.action.dest not in NOT_IN_A_RUN]
     return {
         "name": "bids_app",
         "description": parser.description,

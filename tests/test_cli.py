@@ -3,12 +3,14 @@ import shutil
 import subprocess
 import sys
 import zipfile
+from itertools import chain
 from pathlib import Path
 
 import pytest
 from helpers import make_dataset
 
 from bids_app.cli import main
+from bids_app.cli.parser import parse, repeated
 from bids_app.networks.cards import SHIPPED
 
 ROOT = Path(__file__).parents[1]
@@ -101,3 +103,11 @@ def test_the_wheel_holds_every_file_of_the_package(tmp_path):
     ]
     expected = {"bids_app/" + path.relative_to(source).as_posix().removeprefix("bids_app/") for path in files}
     assert {name for name in zipfile.ZipFile(wheel).namelist() if ".dist-info" not in name} == expected
+
+
+def test_the_options_of_a_level_can_be_given_again():
+    start = ["/bids", "/out", "train"]
+    given = "--task anatomy --labels /a -v --model /m --model /n --add-dataset /b /c --add-dataset /d /e --seed 0"
+    options = parse([*start, *given.split(), "--participant_label", "1", "2"])
+    assert parse([*start, *chain(*repeated(options, "train", without=()))]) == options
+    assert repeated(options, "group", without={"verbose"}) == [["--participant-label", "1", "2"]]

@@ -3,23 +3,17 @@
 import argparse
 from collections.abc import Callable, Container
 from pathlib import Path
-from typing import Any, NoReturn, get_args
+from typing import Any, get_args
 
 from bids_app import __version__
-from bids_app.errors import UsageError
+from bids_app.cli.options import LevelParser
 from bids_app.settings import Normalisation, Recipe, Standardisation, Task, TrainingSettings
 
 EXIT_CODES = {1: "a scan failed", 16: "invalid BIDS", 18: "nothing matched", 64: "usage"}
 
 
-class _Parser(argparse.ArgumentParser):
-    def error(self, message: str) -> NoReturn:
-        raise UsageError(f"{message}. See {self.prog} --help")
-
-
-def build_parser() -> argparse.ArgumentParser:
-    """Each group of options is titled with the levels that take them."""
-    parser = _Parser(
+def build_parser() -> LevelParser:
+    parser = LevelParser(
         prog="bids_app",
         usage="%(prog)s BIDS_DIR OUT {participant,group,train,experiment} [options]\n       %(prog)s --demo DIR",
         description="FreeSurfer-style labels, volumes and cortical thickness from T1w scans, for multi-site studies; "
@@ -27,7 +21,7 @@ def build_parser() -> argparse.ArgumentParser:
         epilog=f"Exit codes: 0 done, {', '.join(f'{code} {meaning}' for code, meaning in EXIT_CODES.items())}.",
         allow_abbrev=False,
     )
-    add = parser.add_argument
+    add = parser.for_levels()
     add("bids_dir", nargs="?", type=_path, metavar="BIDS_DIR", help="the dataset, which is only read")
     add("output_dir", nargs="?", type=_path, metavar="OUT", help="where results go")
     add("level", nargs="?", choices=("participant", "group", "train", "experiment"), help="what to do")
@@ -42,15 +36,15 @@ def build_parser() -> argparse.ArgumentParser:
     add("--skip-bids-validation", "--skip_bids_validator", action="store_true", help="accept names that are not BIDS")
     add("-v", "--verbose", action="store_true", help="show Nipype's log and tracebacks")
 
-    add = parser.add_argument_group("participant and group").add_argument
+    add = parser.for_levels("participant", "group")
     add("--session-label", "--session_label", **_many("L"), help="only these sessions, with or without ses-")
     add("--bids-filter-file", type=_path, metavar="JSON", help="only scans with these entities, under t1w and flair")
 
-    add = parser.add_argument_group("participant and train").add_argument
+    add = parser.for_levels("participant", "train")
     add("--model", action="append", type=_path, metavar="DIR", help="a bundle to use, or to fine-tune; may be repeated")
     add("--normalisation", choices=(*get_args(Normalisation), "nyul"), help="default: the model's own")
 
-    add = parser.add_argument_group("participant").add_argument
+    add = parser.for_levels("participant")
     add("--output-spaces", **_many("SPACE"), help="also resample to these TemplateFlow templates: NAME[:res-N]")
     add("--fs-subjects-dir", type=_path, metavar="DIR", help="compare with the recon-all results in DIR")
     add("--lesions", choices=("glioma",), help="also segment the whole tumour in each FLAIR scan")
@@ -60,24 +54,24 @@ def build_parser() -> argparse.ArgumentParser:
     add("--slurm", action="store_true", help="write a job array for the scans still to do to OUT/slurm")
     add("--slurm-image", type=_path, metavar="SIF", help="its Apptainer image (default: the one running, if any)")
 
-    add = parser.add_argument_group("group and experiment").add_argument
+    add = parser.for_levels("group", "experiment")
     add("--contrast", nargs="+", metavar=("COLUMN", "A B"), help="level A minus B, or the slope on a numeric column")
 
-    add = parser.add_argument_group("group").add_argument
+    add = parser.for_levels("group")
     add("--covariates", **_many("COLUMN"), help="also adjust for these; site is always in the model")
     add("--site-column", metavar="COLUMN", help="default: site")
     add("--harmonise-on", nargs=2, metavar=("COLUMN", "LEVEL"), help="fit ComBat on these scans only, such as controls")
     add("--ratings", type=_path, metavar="TSV", help="default: OUT/group/ratings.tsv")
     add("--allow-mixed-versions", action="store_true", help="pool results of different versions or models")
 
-    add = parser.add_argument_group("train and experiment").add_argument
+    add = parser.for_levels("train", "experiment")
     add("--labels", type=_path, metavar="DIR", help="a FreeSurfer subjects folder, or derivatives with labels or masks")
     add("--minutes", type=_positive(float), help=f"training time of a network (default: {TrainingSettings.minutes})")
     add("--steps", type=_positive(int), help="train for this many steps instead")
     add("--width", type=_positive(int), metavar="N", help=f"of the paper's network (default: {TrainingSettings.width})")
     add("--seed", type=int, help="of the weights and the examples (default: 0)")
 
-    add = parser.add_argument_group("train").add_argument
+    add = parser.for_levels("train")
     add("--task", choices=get_args(Task), help="the network to train")
     add("--recipe", choices=get_args(Recipe), default="default", help="paper: the method of Park or Korfiatis et al.")
     add("--add-dataset", nargs=2, action="append", type=_path, metavar=("BIDS_DIR", "LABELS"), help="may be repeated")
@@ -87,7 +81,7 @@ def build_parser() -> argparse.ArgumentParser:
     add("--learning-rate", type=_positive(float), metavar="RATE", help="default: 0.01; paper 0.03; fine-tuning 0.003")
     add("--credit", action="append", metavar="TEXT", help="a data source for the card (default: the datasets' names)")
 
-    add = parser.add_argument_group("experiment").add_argument
+    add = parser.for_levels("experiment")
     add("--train-site", metavar="SITE", help="train here, and test on the other sites of participants.tsv")
     return parser
 
@@ -100,10 +94,9 @@ def parse(arguments: list[str] | None) -> argparse.Namespace:
         parser.error("--demo takes no dataset")
     if not (options.demo or options.level):
         parser.error("give BIDS_DIR, OUT and a level, or --demo DIR")
-    for group in parser._action_groups[2:]:
-        for action in group._group_actions:
-            if getattr(options, action.dest) != action.default and options.level not in str(group.title).split():
-                parser.error(f"{action.option_strings[0]} is for the {str(group.title).replace('and', 'or')} level")
+    for option in parser.options:
+        if option.words(options) and not option.is_for(options.level):
+            parser.error(f"{option.flag} is for the {' or '.join(option.levels)} level")
     if options.raters and not options.lesions:
         parser.error("--raters needs --lesions glioma")
     if options.slurm and options.dry_run:
@@ -134,21 +127,8 @@ def parse(arguments: list[str] | None) -> argparse.Namespace:
 
 def repeated(options: argparse.Namespace, level: str, *, without: Container[str]) -> list[list[str]]:
     """The options given that this level takes, as the words that would give them again."""
-    words = []
-    for index, group in enumerate(build_parser()._action_groups[1:]):
-        for action in group._group_actions if not index or level in str(group.title).split() else ():
-            if (
-                action.dest not in without
-                and (value := getattr(options, action.dest, action.default)) != action.default
-            ):
-                flag = f"--{action.dest.replace('_', '-')}"
-                if action.nargs == 0:
-                    words.append([flag])
-                elif action.nargs:
-                    words.append([flag, *map(str, value)])
-                else:
-                    words += [[flag, str(one)] for one in (value if isinstance(value, list) else [value])]
-    return words
+    taken = [option for option in build_parser().options if option.is_for(level) and option.action.dest not in without]
+    return [words for option in taken for words in option.words(options)]
 
 
 def _many(metavar: str) -> dict[str, Any]:

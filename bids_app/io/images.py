@@ -88,7 +88,7 @@ def _opened(path: Path) -> Iterator[tuple[ImageOpener, Any]]:
 
 def _header(block: bytes, path: Path) -> Any:
     if path.suffix in (".mgz", ".mgh"):
-        return MGHHeader(block[: MGHHeader._hdrdtype.itemsize])
+        return MGHHeader(block)
     for kind in (nib.Nifti1Header, nib.Nifti2Header):
         if kind.may_contain_header(block):
             header = kind(block[: kind.sizeof_hdr])

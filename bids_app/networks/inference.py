@@ -21,7 +21,7 @@ def place(network: Network, device: torch.device) -> Network:
 
 def uses_bfloat16(device: torch.device) -> bool:
     """Only CPUs with bfloat16 instructions: elsewhere it is emulated, and slower than float32."""
-    return device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
+    return device.type == "cpu" and bool(torch.cpu.get_capabilities().get("avx512_bf16"))
 
 
 def describe_device(device: torch.device) -> str:
