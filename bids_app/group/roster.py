@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from bids_app.errors import NothingMatchedError
+from bids_app.io.discovery import discover_scans
 from bids_app.io.filters import read_filter
 from bids_app.io.participants import Participants
 from bids_app.io.scan import Scan
@@ -20,9 +21,7 @@ def chosen(scans: Iterable[Scan], settings: GroupSettings) -> list[Scan]:
 
 def raw_scans(settings: GroupSettings, suffix: str) -> list[Scan]:
     """Those that the dataset has, if it is at hand."""
-    root = settings.bids_dir
-    paths = (path for level in ("", "ses-*/") for path in root.glob(f"sub-*/{level}anat/sub-*_{suffix}.nii*"))
-    return chosen((Scan(root, path.relative_to(root)) for path in sorted(paths)), settings)
+    return chosen((scan for scan in discover_scans(settings.bids_dir, strict=False) if scan.suffix == suffix), settings)
 
 
 def expected_scans(

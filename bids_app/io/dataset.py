@@ -1,8 +1,7 @@
-"""Finding scans in a BIDS dataset. Only the subjects asked for are listed, since indexing 2,000 takes half a minute."""
+"""Choosing the scans of a valid BIDS dataset."""
 
 import json
 import logging
-import re
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from itertools import pairwise
@@ -14,22 +13,21 @@ from bids_validator import BIDSValidator
 from upath import UPath
 
 from bids_app.errors import InvalidDatasetError, NothingMatchedError
+from bids_app.io.discovery import discover_scans
 from bids_app.io.scan import Scan
 
-ANATOMICAL = re.compile(r"[^.].*_(T1w|FLAIR)\.nii(\.gz)?")
+log = logging.getLogger(__name__)
 
 
 def list_scans(root: Path, subjects: Sequence[str] = (), *, validate: bool = True) -> list[Scan]:
-    """Every T1w and FLAIR file of these subjects, or of all."""
+    """Every T1w and FLAIR scan of these subjects, or of all. A folder that cannot be read is an error."""
     if not root.is_dir():
         raise InvalidDatasetError(f"{root}: no such folder")
     try:
         validate_root(UPath(root), validate)
     except (BIDSValidationError, ValueError, TypeError) as error:
         raise InvalidDatasetError(f"{root}: {str(error).splitlines()[0]}") from None
-    folders = [root / name for name in dict.fromkeys(subjects)] or list(root.glob("sub-*"))
-    files = sorted(path for folder in folders if folder.parent == root for path in _files(folder, depth=3))
-    return [Scan(root, path.relative_to(root)) for path in files]
+    return discover_scans(root, subjects, strict=True)
 
 
 def dataset_name(root: Path) -> str | None:
@@ -56,7 +54,7 @@ def choose_scans(
     if not chosen or (missing and not (subjects and found.issuperset(subjects))):
         raise NothingMatchedError(message)
     if missing:  # a few subjects need not have every session
-        logging.getLogger(__name__).warning("%s", message)
+        log.warning("%s", message)
     _require_clear_names(chosen, validate)
     return chosen
 
@@ -69,19 +67,11 @@ def find_scans(root: Path, suffix: str, *, validate: bool = True) -> list[Scan]:
     )
 
 
-def _files(folder: Path, depth: int) -> list[Path]:
-    """Links to folders are followed. An unreadable folder is an error, not an empty one."""
-    if re.fullmatch("(sub|ses)-[^.]+|anat", folder.name) and folder.is_symlink() and not folder.exists():
-        raise InvalidDatasetError(f"{folder}: a link to nothing. Restore or remove it")
-    found = []
-    for path in folder.iterdir() if depth and not folder.name.startswith(".") and folder.is_dir() else ():
-        found += [path] if ANATOMICAL.fullmatch(path.name) else _files(path, (depth - 1) * (not path.suffix))
-    return found
-
-
 def _require_clear_names(scans: list[Scan], validate: bool) -> None:
     if twice := [str(a.path) for a, b in pairwise(scans) if (a.prefix, a.suffix) == (b.prefix, b.suffix)]:
         raise InvalidDatasetError(f"{', '.join(twice)}: there is also a compressed copy. Keep one of the two")
     validator = BIDSValidator()
     if validate and (odd := [str(s.path) for s in scans if not validator.is_bids(f"/{s.relative.as_posix()}")]):
-        raise InvalidDatasetError(f"{', '.join(odd)}: not a BIDS name. Rename, or use --skip-bids-validation")
+        raise InvalidDatasetError(
+            f"{', '.join(odd)}: not a BIDS name. Rename it, list it in .bidsignore, or use --skip-bids-validation"
+        )

@@ -16,6 +16,7 @@ from nibabel.spatialimages import HeaderDataError
 from nibabel.wrapstruct import WrapStructError
 
 from bids_app.errors import UnusableScanError
+from bids_app.io.placeholders import require_content
 from bids_app.volume import Grid, Volume
 
 MAX_VOXELS = 640**3
@@ -73,9 +74,8 @@ def save_volume(volume: Volume, path: Path, step: float | None = None) -> None:
 @contextmanager
 def _opened(path: Path) -> Iterator[tuple[ImageOpener, Any]]:
     """The file and its header. Header extensions are never read, since they can claim any size."""
-    if path.is_symlink() and not path.exists():
-        raise UnusableScanError("the file is a link to nothing. In a DataLad dataset, run `datalad get` on it")
     try:
+        require_content(path)
         if path.stat().st_size == 0:
             raise UnusableScanError("the file is empty. Copy or convert it again")
         with ImageOpener(str(path)) as file:

@@ -1,8 +1,6 @@
 """A scan's place in a BIDS dataset."""
 
-import json
 import re
-from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -10,6 +8,8 @@ from bids_app.errors import UnusableScanError
 from bids_app.io.images import scan_grid
 from bids_app.settings import MAX_VOXEL_MM
 from bids_app.volume import Grid
+
+SUFFIXES = {"T1w": "T1w", "UNIT1": "T1w", "FLAIR": "FLAIR"}  # UNIT1 is MP2RAGE's uniform image
 
 
 @dataclass(frozen=True)
@@ -32,9 +32,13 @@ class Scan:
         return self.relative.parts[1] if self.relative.parts[1].startswith("ses-") else None
 
     @property
-    def suffix(self) -> str:
-        """`T1w` or `FLAIR`."""
+    def source_suffix(self) -> str:
         return self.relative.name.rpartition("_")[2].partition(".")[0]
+
+    @property
+    def suffix(self) -> str:
+        """What it is measured as, and its derivatives are named for: `T1w` or `FLAIR`."""
+        return SUFFIXES[self.source_suffix]
 
     @property
     def is_magnitude(self) -> bool:
@@ -53,15 +57,3 @@ class Scan:
                 f"its {grid.spacing.max():.3g} mm slices are too thick; the limit is {limit:.0f} mm"
             )
         return grid
-
-    def scanner(self) -> str | None:
-        """Its make, model and field strength, from the sidecars that the scan inherits."""
-        own = set(self.prefix.name.split("_"))
-        metadata: dict[str, object] = {}
-        for folder in reversed(self.relative.parents):
-            for path in sorted((self.root / folder).glob(f"*{self.suffix}.json"), key=lambda path: len(path.name)):
-                if own.issuperset(path.name.split("_")[:-1]):
-                    with suppress(OSError, ValueError, TypeError):  # no measurement needs it
-                        metadata |= json.loads(path.read_bytes())
-        forms = {"Manufacturer": "{}", "ManufacturersModelName": "{}", "MagneticFieldStrength": "{} T"}
-        return " ".join(form.format(metadata[key]) for key, form in forms.items() if key in metadata) or None

@@ -8,7 +8,8 @@ from pathlib import Path
 
 import pandas as pd
 
-from bids_app.errors import InvalidDatasetError, UsageError
+from bids_app.errors import InvalidDatasetError, UnusableScanError, UsageError
+from bids_app.io.placeholders import require_content
 
 SEPARATORS = "\t;,|"
 EMPTY = {"", "n/a", "na", "n.a.", "nan", "null", "-", ".", "?", "#n/a", "#null!", "#value!", "#div/0!", "#ref!"}
@@ -19,6 +20,7 @@ NUMBER = r"[+-]?(?:\d+[.,]?\d*|[.,]\d+)(?:[eE][+-]?\d+)?"
 def read_sheet(path: Path, key: str) -> pd.DataFrame:
     """Stripped cells, None where empty, indexed by line number. Column names are in lower case."""
     try:
+        require_content(path)
         text = path.read_text(encoding="utf-8-sig")
         for separator in SEPARATORS:
             reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=separator != "\t")
@@ -26,6 +28,8 @@ def read_sheet(path: Path, key: str) -> pd.DataFrame:
             header = [name.lower() for name in rows.pop(min(rows))] if rows else []
             if key in header:
                 return _table(path, header, rows, key)
+    except UnusableScanError as error:
+        raise InvalidDatasetError(f"{path}: {error}") from None
     except UnicodeDecodeError:
         raise InvalidDatasetError(f"{path}: the text is not UTF-8. Save it as UTF-8") from None
     except (OSError, csv.Error) as error:

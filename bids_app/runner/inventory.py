@@ -7,6 +7,7 @@ import pandas as pd
 
 from bids_app.errors import UnusableScanError
 from bids_app.io.scan import Scan
+from bids_app.io.sidecars import describe_scanners
 from bids_app.io.status import read_status, status_path
 from bids_app.io.tables import print_table
 from bids_app.runner.plan import plan_run
@@ -20,7 +21,8 @@ def take_stock(settings: ParticipantSettings) -> int:
     pending = {job.scan for job in plan.pending()}
     scans = sorted([*plan.skipped, *(job.scan for job in plan.jobs)], key=lambda scan: scan.relative)
     rows = [_row(scan, settings, None if scan in pending else plan.skipped.get(scan, "already done")) for scan in scans]
-    table = pd.DataFrame(rows, columns=COLUMNS)
+    scanners = describe_scanners(settings.bids_dir, scans)
+    table = pd.DataFrame(rows, columns=COLUMNS).assign(scanner=[scanners[scan] for scan in scans])
     print_table(table, sys.stdout)
     logging.getLogger(__name__).info("%d of %d scans would be measured", (table["action"] == "use").sum(), len(table))
     return 0
@@ -28,9 +30,8 @@ def take_stock(settings: ParticipantSettings) -> int:
 
 def _row(scan: Scan, settings: ParticipantSettings, why_not: str | None) -> dict[str, str | None]:
     earlier = read_status(status_path(settings.output_dir, scan.prefix, scan.suffix))
-    row = {
+    row: dict[str, str | None] = {
         "scan": scan.relative.as_posix(),
-        "scanner": scan.scanner(),
         "status": earlier.state if earlier else "not started",
     }
     try:

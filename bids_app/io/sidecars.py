@@ -1,0 +1,67 @@
+"""Which scanner made each scan, from its JSON sidecars. No measurement needs them, so a damaged one stops nothing."""
+
+import json
+import logging
+import re
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import Any
+
+from bids import BIDSLayout, BIDSLayoutIndexer
+
+from bids_app.io.scan import SUFFIXES, Scan
+
+log = logging.getLogger(__name__)
+
+FORMS = {"Manufacturer": "{}", "ManufacturersModelName": "{}", "MagneticFieldStrength": "{} T"}
+
+
+def describe_scanners(root: Path, scans: Sequence[Scan]) -> dict[Scan, str | None]:
+    """Make, model and field strength. Indexing is slow, so pybids gets only the scans whose own sidecar lacks one."""
+    own = {scan: _own_metadata(scan) for scan in scans}
+    lacking = [scan for scan, metadata in own.items() if metadata is not None and len(metadata) < len(FORMS)]
+    damaged = [_sidecar(scan) for scan, metadata in own.items() if metadata is None]
+    own |= _inherited(root, lacking, damaged) if lacking else {}
+    return {
+        scan: " ".join(FORMS[key].format(value) for key, value in (metadata or {}).items()) or None
+        for scan, metadata in own.items()
+    }
+
+
+def _sidecar(scan: Scan) -> Path:
+    return Path(f"{scan.prefix}_{scan.source_suffix}.json")
+
+
+def _own_metadata(scan: Scan) -> dict[str, Any] | None:
+    """None if the sidecar is damaged."""
+    path = scan.root / _sidecar(scan)
+    try:
+        return _of_scanner({**json.loads(path.read_text("utf-8"))})
+    except FileNotFoundError:
+        return None if path.is_symlink() else {}
+    except (OSError, ValueError, TypeError):
+        return None
+
+
+def _inherited(root: Path, scans: list[Scan], damaged: list[Path]) -> dict[Scan, dict[str, Any]]:
+    ignore = [
+        rf"^/(?=[^/.]+$)(?!{_any_of({scan.subject for scan in scans})}$)",  # other top-level folders
+        r"^/[^/]+/(ses-[^/]+/)?(?!anat$|ses-)[^/.]+$",  # other data types
+        rf"^(?!.*({_any_of(SUFFIXES)})\.(json|nii)).*\.[^/]*$",  # other files
+        rf"^/(?=.*json$){_any_of(path.as_posix() for path in damaged)}$",
+    ]
+    try:
+        indexer = BIDSLayoutIndexer(validate=False, ignore=[re.compile(pattern) for pattern in ignore])
+        layout = BIDSLayout(root, validate=False, indexer=indexer)
+    except (OSError, ValueError, TypeError) as error:
+        log.warning("%s: no scanner is read from shared sidecars. %s", root, error)
+        return {}
+    return {scan: _of_scanner(layout.get_metadata(str(scan.path))) for scan in scans}
+
+
+def _of_scanner(metadata: dict[str, Any]) -> dict[str, Any]:
+    return {key: metadata[key] for key in FORMS if key in metadata}
+
+
+def _any_of(names: Iterable[str]) -> str:
+    return f"(?:{'|'.join(map(re.escape, names))})"
