@@ -11,8 +11,7 @@ from bids_app.anatomy.segmentation import probability_map, white_and_cortex
 from bids_app.errors import naming
 from bids_app.interfaces.step import Findings, Step
 from bids_app.io.derivatives import Derivatives
-from bids_app.io.freesurfer import read_stats
-from bids_app.io.images import load_volume
+from bids_app.io.freesurfer import read_labels, read_stats
 from bids_app.reports import figures
 from bids_app.schema import labels
 from bids_app.stats import comparison
@@ -79,17 +78,16 @@ class CompareWithFreeSurfer(Step):
 
     @staticmethod
     def compute(derivatives: Derivatives, recon: Path, brain: Volume, ids: Volume, table: pd.DataFrame) -> Findings:
-        path = recon / "mri" / "aparc+aseg.mgz"
-        rows = comparison.difference_rows(table, read_stats(recon))
-        if not path.exists():
+        rows, (reference, notes) = comparison.difference_rows(table, read_stats(recon)), read_labels(recon)
+        if reference is None:
             files = derivatives.write_table(rows, "desc-freesurfer_agreement") if len(rows) else []
-            return Findings(files, notes=[f"No Dice against FreeSurfer: {recon.name} has no mri/aparc+aseg.mgz."])
-        with naming(path):
-            ours, reference = comparison.on_one_grid(ids, load_volume(path))
+            return Findings(files, notes=notes)
+        with naming(recon):
+            ours, reference = comparison.on_one_grid(ids, reference)
         rows = pd.concat([rows, comparison.overlap_rows(ours, reference)])
         figure = figures.disagreement_figure(brain, ids, reference.on(ids.grid, "nearest"))
         files = [
             *derivatives.write_table(rows, "desc-freesurfer_agreement"),
             figures.save(figure, derivatives.figure("freesurfer")),
         ]
-        return Findings(files, quality=comparison.summary(rows))
+        return Findings(files, quality=comparison.summary(rows), notes=notes)

@@ -7,6 +7,7 @@ from typing import Any
 
 from bids_app import __version__
 from bids_app.io.checksum import checksum, stamp
+from bids_app.io.freesurfer import compared_files
 from bids_app.io.scan import Scan
 from bids_app.io.status import Status, read_status, status_path
 from bids_app.io.templates import Space
@@ -71,12 +72,7 @@ class Job:
         if self.scan.suffix == "T1w":
             own |= {"normalisation": self.setup.normalisation, "output_spaces": list(self.settings.output_spaces)}
             if self.settings.fs_subjects_dir:
-                files = (
-                    [*self.recon.glob("mri/aparc+aseg.mgz"), *sorted(self.recon.glob("stats/*.stats"))]
-                    if self.recon
-                    else []
-                )
-                own["freesurfer_sha256"] = checksum(files)
+                own["freesurfer_sha256"] = checksum(compared_files(self.recon) if self.recon else [])
             return own
         card = self.setup.cards["glioma"]
         own |= {"normalisation": card["recipe"]["normalisation"], "recipe": card["architecture"]["recipe"]}

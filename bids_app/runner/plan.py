@@ -8,7 +8,7 @@ from pathlib import Path
 from bids_app.errors import NothingMatchedError, UsageError
 from bids_app.io.dataset import choose_scans, dataset_name, list_scans
 from bids_app.io.filters import read_filter
-from bids_app.io.freesurfer import find_subject_dir
+from bids_app.io.freesurfer import find_subject_dirs
 from bids_app.io.masks import BRAIN, LESION, find_mask
 from bids_app.io.scan import Scan
 from bids_app.io.status import read_status
@@ -74,7 +74,8 @@ def plan_run(settings: ParticipantSettings) -> Plan:
         if scan.suffix == "T1w" and scan.is_magnitude:
             visits[scan.relative.parent].append(scan)
     setup, raters = _setup(settings), _name_raters(settings.raters)
-    jobs = [_job(scan, setup, raters, visits[scan.relative.parent]) for scan in scans]
+    recons = find_subject_dirs(settings.fs_subjects_dir, scans) if settings.fs_subjects_dir else {}
+    jobs = [_job(scan, setup, raters, visits[scan.relative.parent], recons.get(scan)) for scan in scans]
     _check(jobs, settings, raters)
     return Plan(jobs, skipped)
 
@@ -123,7 +124,7 @@ def _name_raters(folders: tuple[Path, ...]) -> dict[str, Path]:
     return dict(zip(names if len(set(names)) == len(names) else map(str, folders), folders, strict=True))
 
 
-def _job(scan: Scan, setup: Setup, raters: dict[str, Path], t1ws: list[Scan]) -> Job:
+def _job(scan: Scan, setup: Setup, raters: dict[str, Path], t1ws: list[Scan], recon: Path | None) -> Job:
     settings = setup.settings
     kinds = {"brain": BRAIN[scan.suffix]} | ({"lesion": LESION} if scan.suffix == "FLAIR" else {})
     corrected = {
@@ -133,9 +134,7 @@ def _job(scan: Scan, setup: Setup, raters: dict[str, Path], t1ws: list[Scan]) ->
         if (path := find_mask(folder, scan, endings))
     }
     if scan.suffix == "T1w":
-        return Job(
-            scan, setup, settings.fs_subjects_dir and find_subject_dir(settings.fs_subjects_dir, scan), corrected
-        )
+        return Job(scan, setup, recon, corrected)
     drawn = {name: path for name, folder in raters.items() if (path := find_mask(folder, scan, LESION))}
     return Job(scan, setup, None, corrected, drawn, tuple(t1ws))
 

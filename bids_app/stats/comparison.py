@@ -6,12 +6,14 @@ from scipy import ndimage
 
 from bids_app.errors import UnusableScanError
 from bids_app.image.registration import resample
+from bids_app.io.freesurfer import is_dkt
 from bids_app.schema import labels
 from bids_app.stats.overlap import dice, hd95
 from bids_app.volume import Volume
 
 MIN_BRAIN_DICE = 0.7
 MARGIN_VOXELS = 12
+CALLOSUM = range(251, 256)
 
 
 def on_one_grid(ours: Volume, reference: Volume) -> tuple[Volume, Volume]:
@@ -25,12 +27,15 @@ def on_one_grid(ours: Volume, reference: Volume) -> tuple[Volume, Volume]:
 
 
 def overlap_rows(ours: Volume, reference: Volume) -> pd.DataFrame:
-    """Dice and HD95 of each structure and parcel, and of the cortex."""
+    """Dice and HD95 of each structure and parcel, and of the cortex, as far as the reference's protocol has them."""
     both = ours.data, reference.data
     boxes = [ndimage.find_objects(ids, labels.MAX_ID) for ids in both]
+    unscored = set(labels.PARCEL_NAMES.values()) if is_dkt(reference.data) else set()
+    if not any(boxes[1][number - 1] for number in CALLOSUM):  # FastSurfer's network leaves it in the white matter
+        unscored |= {labels.NAMES[number] for number in CALLOSUM}
     rows = []
     for name, members in labels.REGIONS.items():
-        if name != "Cortex" and len(members) > 1:
+        if name in unscored or (name != "Cortex" and len(members) > 1):
             continue
         found = [box for own in boxes for number in members if (box := own[number - 1])]
         box = tuple(
@@ -49,7 +54,7 @@ def difference_rows(table: pd.DataFrame, stats: dict[tuple[str, str], float]) ->
 
 
 def summary(rows: pd.DataFrame) -> dict[str, float]:
-    """Mean Dice of the four kinds of structure."""
+    """Mean Dice of the kinds of structure that were scored."""
     scores = rows[rows["measure"] == "dice"].set_index("region")["value"]
     kinds = {
         "cortex": ["Cortex"],
@@ -57,4 +62,4 @@ def summary(rows: pd.DataFrame) -> dict[str, float]:
         "subcortical": [f"{side}-{name}" for side in ("Left", "Right") for name in labels.SUBCORTICAL],
         "parcels": list(labels.PARCEL_NAMES.values()),
     }
-    return {f"dice_{kind}": float(scores[regions].mean()) for kind, regions in kinds.items()}
+    return {f"dice_{kind}": float(scores[regions].mean()) for kind, regions in kinds.items() if regions[0] in scores}

@@ -4,10 +4,11 @@ import logging
 from collections.abc import Iterator
 from pathlib import Path
 
-from bids_app.errors import NothingMatchedError, UsageError
+from bids_app.errors import NothingMatchedError, UsageError, naming
 from bids_app.io.dataset import find_scans
 from bids_app.io.derivatives import is_our_dataset
-from bids_app.io.freesurfer import find_subject_dir
+from bids_app.io.freesurfer import find_subject_dirs, is_dkt, lies_on_scan
+from bids_app.io.images import load_volume
 from bids_app.io.masks import LESION, find_mask
 from bids_app.io.participants import read_participants
 from bids_app.io.scan import Scan
@@ -39,9 +40,11 @@ def _labelled(dataset: LabelledDataset, task: Task, validate: bool) -> Iterator[
     participants = read_participants(dataset.bids_dir)
     unlabelled = []
     sites: dict[str, str] = {}  # each in its first spelling
-    for scan in find_scans(dataset.bids_dir, "FLAIR" if task == "glioma" else "T1w", validate=validate):
+    scans = find_scans(dataset.bids_dir, "FLAIR" if task == "glioma" else "T1w", validate=validate)
+    recons = find_subject_dirs(dataset.labels, scans)
+    for scan in scans:
         row = participants.describe(scan.subject, scan.session) or {}
-        if labels := _find_labels(dataset.labels, scan, task):
+        if labels := _find_labels(dataset.labels, scan, task, recons.get(scan)):
             site = sites.setdefault((name := row.get("site", dataset.bids_dir.name)).casefold(), name)
             yield Sample(scan.subject, site, scan.path, labels, is_our_dataset(dataset.labels), row)
         else:
@@ -50,12 +53,21 @@ def _labelled(dataset: LabelledDataset, task: Task, validate: bool) -> Iterator[
         log.warning("%s has no labels for %s", dataset.labels, ", ".join(unlabelled))
 
 
-def _find_labels(folder: Path, scan: Scan, task: Task) -> Path | None:
+def _find_labels(folder: Path, scan: Scan, task: Task, recon: Path | None) -> Path | None:
     if task == "glioma":
         return find_mask(folder, scan, LESION)
     candidates = [folder / f"{scan.prefix}_seg-aparcaseg_dseg.nii.gz"]
-    if recon := find_subject_dir(folder, scan):
+    if recon and lies_on_scan(recon):
         candidates.append(recon / "mri" / "aparc+aseg.mgz")
+    elif recon:
+        log.warning("%s is not used: its volumes lie in its template's space, not on the scan", recon)
     if task == "brainmask":
         candidates.insert(0, folder / f"{scan.prefix}_desc-brain_mask.nii.gz")
-    return next((path for path in candidates if path.exists()), None)
+    return next((path for path in candidates if path.exists() and not (task == "parcels" and _has_dkt(path))), None)
+
+
+def _has_dkt(path: Path) -> bool:
+    with naming(path):
+        if dkt := is_dkt(load_volume(path).data):
+            log.warning("%s is not used: its parcels are DKT's, as FastSurfer makes, not Desikan-Killiany's", path)
+    return dkt
