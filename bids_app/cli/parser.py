@@ -31,7 +31,7 @@ def build_parser() -> LevelParser:
     add("--nprocs", "--n_cpus", type=_positive(int), metavar="N", help="CPUs to use (default: those allocated)")
     add("--omp-nthreads", type=_positive(int), metavar="N", help="threads for each scan (default: the CPUs shared out)")
     add("--mem-gb", type=_positive(float), metavar="GB", help="memory to plan for; it limits the scans run at once")
-    add("--device", choices=("auto", "cpu", "cuda"), default="auto", help="auto takes CUDA if torch finds it")
+    add("--device", choices=("auto", "cpu", "cuda"), default="auto", help="auto takes CUDA if torch can use it")
     add("-w", "--work-dir", type=_path, metavar="DIR", help="scratch space (default: the temporary folder)")
     add("--skip-bids-validation", "--skip_bids_validator", action="store_true", help="accept names that are not BIDS")
     add("-v", "--verbose", action="store_true", help="show Nipype's log and tracebacks")
@@ -45,7 +45,11 @@ def build_parser() -> LevelParser:
     add("--normalisation", choices=(*get_args(Normalisation), "nyul"), help="default: the model's own")
 
     add = parser.for_levels("participant")
-    add("--output-spaces", **_many("SPACE"), help="also resample to these TemplateFlow templates: NAME[:res-N]")
+    add(
+        "--output-spaces",
+        **_many("SPACE"),
+        help="also resample to these TemplateFlow templates: NAME[:cohort-C][:res-N]",
+    )
     add("--fs-subjects-dir", type=_path, metavar="DIR", help="compare with the recon-all results in DIR")
     add("--lesions", choices=("glioma",), help="also segment the whole tumour in each FLAIR scan")
     add("--raters", type=_path, **_many("DIR"), help="score the lesions against these masks, one folder a rater")

@@ -8,11 +8,12 @@ from pathlib import Path
 from bids_app.errors import UsageError
 
 BUNDLED = "MNI152NLin2009aSym"
+REQUEST = re.compile(r"[A-Za-z0-9]+(:cohort-[A-Za-z0-9]+|:res-0*[1-9][0-9]*)*")
 
 
 @dataclass(frozen=True)
 class Space:
-    name: str
+    name: str  # with any cohort, as sMRIPrep's transforms have it: MNIPediatricAsym+1
     resolution: int | None
     image: Path
     mask: Path | None  # None when the image has no skull
@@ -33,25 +34,47 @@ def bundled_template(kind: str = "t1") -> Path:
 
 
 def find_space(request: str) -> Space:
-    """Resolve `NAME` or `NAME:res-N`. TemplateFlow downloads what its folder lacks."""
+    """Resolve `NAME[:cohort-C][:res-N]`. TemplateFlow downloads what its folder lacks."""
     if request == BUNDLED:
         return Space(BUNDLED, None, bundled_template(), None)
-    if not (match := re.fullmatch(r"([A-Za-z0-9]+)(?::res-(\d+))?", request)):
-        raise UsageError(f"--output-spaces {request}: expected a TemplateFlow name, such as MNI152NLin2009cAsym:res-2")
-    name, resolution = match[1], int(match[2]) if match[2] else None
-    try:
-        from templateflow import api  # importing it fills a folder in the home directory
-
-        query = {"resolution": resolution or 1, "extension": ".nii.gz", "atlas": None}
-        image, mask = (
-            api.get(name, suffix="T1w", desc=None, **query),
-            api.get(name, suffix="mask", desc="brain", **query),
+    name, *modifiers = request.split(":")
+    given = dict(modifier.partition("-")[::2] for modifier in modifiers)
+    if not REQUEST.fullmatch(request) or len(given) < len(modifiers):
+        raise UsageError(
+            f"--output-spaces {request}: expected a TemplateFlow name, "
+            "such as MNI152NLin2009cAsym:res-2 or MNIPediatricAsym:cohort-1"
         )
+    cohort, resolution = given.get("cohort"), int(given["res"]) if "res" in given else None
+    try:
+        files = _fetch(name, cohort, resolution)
     except Exception as error:
         raise UsageError(
             f"--output-spaces {request}: TemplateFlow could not provide it ({error}). "
             f"Without a network, set TEMPLATEFLOW_HOME to a folder that has it, or use {BUNDLED}"
         ) from None
-    if not (isinstance(image, Path) and isinstance(mask, Path)):
-        raise UsageError(f"--output-spaces {request}: TemplateFlow has no single T1w image and brain mask by that name")
-    return Space(name, resolution, image, mask)
+    if not files:
+        raise UsageError(
+            f"--output-spaces {request}: TemplateFlow has no single T1w image and brain mask by that name. "
+            "A template with cohorts needs one, as in MNIPediatricAsym:cohort-1"
+        )
+    return Space(f"{name}+{cohort}" if cohort else name, resolution, *files)
+
+
+def templateflow_home() -> Path:
+    from templateflow import conf
+
+    return Path(conf.TF_HOME)
+
+
+def _fetch(name: str, cohort: str | None, resolution: int | None) -> tuple[Path, Path] | None:
+    """The head and its brain mask: by default at resolution 1, or the only ones of a template that names none."""
+    from templateflow import api  # importing it fills a folder in the home directory
+
+    kinds = [("T1w", None, None), ("mask", "brain", None), ("mask", None, "brain")]  # a mask is named in either way
+    for size in [1, None] if resolution is None else [resolution]:
+        shared = {"cohort": cohort, "resolution": size, "extension": ".nii.gz", "atlas": None, "density": None}
+        queries = [shared | {"suffix": suffix, "desc": desc, "label": label} for suffix, desc, label in kinds]
+        single = [query for query in queries if len(api.ls(name, **query)) == 1]
+        if queries[0] in single and len(single) > 1:
+            return api.get(name, **single[0]), api.get(name, **single[1])
+    return None

@@ -1,17 +1,25 @@
 """Running a network in the fastest form that the hardware has."""
 
+import logging
+
 import numpy as np
 import torch
 from torch.nn import functional
 
 from bids_app.errors import UsageError
 from bids_app.networks.architecture import Network
+from bids_app.networks.gpu import gpu_fault
 
 
 def choose_device(name: str) -> torch.device:
-    if name == "cuda" and not torch.cuda.is_available():
-        raise UsageError("--device cuda: torch finds no CUDA device. Use --device cpu")
-    return torch.device("cuda" if name != "cpu" and torch.cuda.is_available() else "cpu")
+    """`auto` takes the GPU if torch can compute on it."""
+    if name != "cpu" and (fault := gpu_fault()):
+        if name == "cuda":
+            raise UsageError(f"--device cuda: {fault}. Use --device cpu")
+        if torch.cuda.is_available():
+            logging.getLogger(__name__).warning("Using the CPU: %s", fault)
+        return torch.device("cpu")
+    return torch.device("cpu" if name == "cpu" else "cuda")
 
 
 def place(network: Network, device: torch.device) -> Network:

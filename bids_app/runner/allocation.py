@@ -29,12 +29,10 @@ def allocated_memory_gb() -> float:
 
 
 def share_out(resources: Resources, scans: int, gb_per_scan: float) -> tuple[int, int]:
-    """How many scans run at once, and the threads of each."""
+    """How many scans run at once, and the threads of each, once the device is settled."""
     by_memory = int(resources.memory_gb // gb_per_scan) if resources.memory_gb else scans
-    on_gpu = resources.device == "cuda" or (resources.device == "auto" and Path("/dev/nvidiactl").exists())
-    processes = max(
-        1, min(scans, by_memory, SCANS_PER_GPU if on_gpu else scans, resources.cpus // (resources.threads or 1))
-    )
+    by_device = SCANS_PER_GPU if resources.device == "cuda" else scans
+    processes = max(1, min(scans, by_memory, by_device, resources.cpus // (resources.threads or 1)))
     return processes, min(resources.threads or resources.cpus // processes, resources.cpus)
 
 

@@ -4,6 +4,7 @@ import errno
 import logging
 from collections import Counter
 from contextlib import closing
+from dataclasses import replace
 
 from tqdm import tqdm
 
@@ -12,6 +13,7 @@ from bids_app.io.derivatives import describe_dataset
 from bids_app.io.status import Status, read_status
 from bids_app.reports.subject import report_path, write_subject_report
 from bids_app.runner.claims import open_claims
+from bids_app.runner.device import settle_device
 from bids_app.runner.job import TASKS, Job
 from bids_app.runner.plan import plan_run
 from bids_app.runner.records import flag_lesions
@@ -24,10 +26,7 @@ log = logging.getLogger(__name__)
 
 def run_participants(settings: ParticipantSettings) -> int:
     """Measure the scans that are missing or stale, and return the exit code."""
-    if settings.resources.device == "cuda":
-        from bids_app.networks.inference import choose_device  # torch takes seconds to import
-
-        choose_device("cuda")
+    settings = replace(settings, resources=settle_device(settings.resources))
     plan = plan_run(settings)
     pending = plan.pending()
     if len(pending) < len(plan.jobs):

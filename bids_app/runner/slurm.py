@@ -17,7 +17,7 @@ from bids_app.errors import UsageError
 from bids_app.io.atomic import write_text
 from bids_app.io.derivatives import describe_dataset
 from bids_app.io.status import read_status
-from bids_app.io.templates import BUNDLED
+from bids_app.io.templates import BUNDLED, templateflow_home
 from bids_app.runner import costs
 from bids_app.runner.plan import plan_run
 from bids_app.settings import ParticipantSettings, SlurmSettings
@@ -32,11 +32,7 @@ TIME_MARGIN, START_MINUTES = 3, 5
 def write_slurm_scripts(settings: ParticipantSettings, slurm: SlurmSettings) -> int:
     image = slurm.image or os.environ.get("APPTAINER_CONTAINER") or os.environ.get("SINGULARITY_CONTAINER")
     plan = plan_run(settings)
-    templateflow = (
-        Path(os.environ.get("TEMPLATEFLOW_HOME", Path("~/.cache/templateflow").expanduser()))
-        if set(settings.output_spaces) - {BUNDLED}
-        else None
-    )
+    templateflow = templateflow_home() if set(settings.output_spaces) - {BUNDLED} else None
     inputs = [*slurm.folders, *filter(None, [templateflow])]
     linked = {job.scan.path.resolve().parent for job in plan.jobs}
     if outside := [path for path in linked if path.is_dir() and not any(map(path.is_relative_to, inputs))]:
