@@ -78,6 +78,15 @@ def test_ixi_t_test_and_combat_equal_their_references(ixi):
     assert np.allclose(analysis.harmonised.loc[table["participant_id"]], reference, atol=1e-4)
 
 
+def test_a_contrast_that_is_not_asked_for_again_is_set_aside(small, caplog):
+    assert group(small, *AD_CN) == 0
+    before = {path.name: path.read_bytes() for path in small[1].glob("group/contrast.*")}
+    assert group(small) == 0
+    [earlier] = small[1].glob("group/earlier/*")
+    assert {path.name: path.read_bytes() for path in earlier.iterdir()} == before != {}
+    assert str(earlier) in caplog.text and not list(small[1].glob("group/contrast.*"))
+
+
 def test_volumes_are_adjusted_for_icv_and_site(small):
     assert group(small, *AD_CN, "--covariates", "Age", "sex") == 0
     wide = read_tsv(small[1] / "group" / "morph_wide.tsv").assign(ad=lambda table: 1.0 * (table["group"] == "AD"))

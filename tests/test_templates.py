@@ -28,7 +28,7 @@ def local_client(cache, monkeypatch):
 
     client = TemplateFlowClient(cache / "templateflow", autoupdate=False)
     for name in ("ls", "get"):
-        monkeypatch.setattr(api, name, getattr(client, name), raising=False)
+        monkeypatch.setattr(api, name, getattr(client, name))
 
 
 @pytest.mark.parametrize(
@@ -57,7 +57,7 @@ def test_a_name_without_one_head_and_mask_is_refused(asked):
 
 
 def test_slurm_binds_the_folder_that_templateflow_uses(cache, tmp_path):
-    environment = os.environ | {"XDG_CACHE_HOME": str(cache)}
+    environment = os.environ | {"XDG_CACHE_HOME": str(cache), "SLURM_CONF": os.devnull}
     del environment["TEMPLATEFLOW_HOME"]
     options = "--slurm", "--slurm-image", "/a.sif", "--output-spaces", "MNIColin27"
     bids = make_dataset(tmp_path / "bids", {"1": b""})

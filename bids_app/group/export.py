@@ -1,6 +1,8 @@
 """Writing the group folder, with a data dictionary beside each of our own tables."""
 
+import logging
 from collections.abc import Callable, Iterable
+from datetime import UTC, datetime
 from pathlib import Path
 
 import pandas as pd
@@ -36,9 +38,18 @@ def export_lesions(study: lesions.LesionStudy | None, folder: Path) -> None:
 def _replace(
     folder: Path, known: Iterable[str], tables: dict[str, pd.DataFrame], describe: Callable[[pd.Index], object]
 ) -> None:
-    for name in set(known) - tables.keys():  # an earlier run's table would contradict this one
-        (folder / f"{name}.tsv").unlink(missing_ok=True)
-        (folder / f"{name}.json").unlink(missing_ok=True)
+    for name in sorted(set(known) - tables.keys()):
+        _set_aside(folder / f"{name}.tsv")
     for name, table in tables.items():
         write_table(table, folder / f"{name}.tsv")
         write_json(folder / f"{name}.json", describe(table.columns))
+
+
+def _set_aside(table: Path) -> None:
+    """An earlier run's table, which could contradict this run's, goes to a folder named for when it was written."""
+    if table.exists():
+        earlier = table.parent / "earlier" / f"{datetime.fromtimestamp(table.stat().st_mtime, UTC):%Y%m%dT%H%M%SZ}"
+        earlier.mkdir(parents=True, exist_ok=True)
+        for path in filter(Path.exists, (table.with_suffix(".json"), table)):
+            path.replace(earlier / path.name)
+        logging.getLogger(__name__).warning("This run makes no %s. The last one is now in %s", table.name, earlier)

@@ -14,11 +14,11 @@ from pathlib import Path
 import jinja2
 
 from bids_app.errors import UsageError
-from bids_app.io.atomic import write_text
 from bids_app.io.derivatives import describe_dataset
 from bids_app.io.status import read_status
 from bids_app.io.templates import BUNDLED, templateflow_home
 from bids_app.runner import costs
+from bids_app.runner.editable import offer_script, replace_script
 from bids_app.runner.plan import plan_run
 from bids_app.settings import ParticipantSettings, SlurmSettings
 
@@ -75,8 +75,9 @@ def write_slurm_scripts(settings: ParticipantSettings, slurm: SlurmSettings) -> 
         comment_start_string="{##",
         finalize=lambda value: shlex.quote(str(value)),  # users' text stays text
     )
-    for name in ("participant.sbatch", "group.sbatch", "submit.sh"):
-        write_text(folder / name, templates.get_template(name).render(content))
+    writers = {"participant.sbatch": replace_script, "group.sbatch": offer_script, "submit.sh": replace_script}
+    for name, write in writers.items():
+        write(folder / name, templates.get_template(name).render(content))
     log.info("%d scans in %d tasks. Submit with: bash %s", len(pending), tasks, shlex.quote(str(folder / "submit.sh")))
     return 0
 

@@ -15,6 +15,9 @@ subjects=(
     {{ subject }}
 {% endfor %}
 )
+if ((SLURM_ARRAY_TASK_ID >= {{ tasks }})); then
+    exit 0  # the first {{ tasks }} tasks have every subject
+fi
 mine=()
 for ((index = SLURM_ARRAY_TASK_ID; index < ${#subjects[@]}; index += {{ tasks }})); do
     mine+=("${subjects[index]}")

@@ -13,5 +13,6 @@ for path in "${paths[@]}"; do
 done
 
 array=$(sbatch --parsable "$@" participant.sbatch)
-group=$(sbatch --parsable "$@" --dependency="afterany:${array%%;*}" group.sbatch)
+# The last --array wins, so the group level runs once whatever the arguments say.
+group=$(sbatch --parsable "$@" --array=0 --dependency="afterany:${array%%;*}" group.sbatch)
 echo "Submitted the array as job $array and the group level as job $group. Logs go to $PWD"
