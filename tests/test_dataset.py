@@ -82,21 +82,18 @@ def test_a_pointer_says_to_fetch_the_file_and_is_no_new_image(tmp_path, pointer,
 def test_scanners_are_inherited_and_a_damaged_sidecar_costs_only_its_own(tmp_path):
     names = ["sub-1/anat/sub-1_run-1_T1w", "sub-1/anat/sub-1_run-2_T1w", "sub-10/anat/sub-10_T1w"]
     names += ["sub-2/ses-a/anat/sub-2_ses-a_UNIT1", "sub-3/anat/sub-3_acq-x_FLAIR"]
+    names += ["sub-4/anat/sub-4_T1w", "sub-4/anat/sub-4_acq-x_T1w"]
     bids = make_dataset(tmp_path, {f"{name}.nii": SMALL for name in names})
     sidecars = {
         "T1w": {"Manufacturer": "GE", "MagneticFieldStrength": 3},
         "acq-y_FLAIR": {"Manufacturer": "GE"},
         "sub-1/sub-1_T1w": {"MagneticFieldStrength": 1.5},
         "sub-2/ses-a/sub-2_ses-a_UNIT1": {"MagneticFieldStrength": 7},
+        names[5]: {"Manufacturer": "Canon"},
         names[2]: {"Manufacturer": "Philips", "ManufacturersModelName": "Achieva", "MagneticFieldStrength": 1},
     }
     for name, content in sidecars.items():
         (bids / f"{name}.json").write_text(json.dumps(content))
     make_dataset(bids, {f"{names[1]}.json": b"{", "sub-1/func/sub-1_task-a_bold.json": b"{"})
-    assert list(describe_scanners(bids, list_scans(bids)).values()) == [
-        "GE 1.5 T",
-        None,
-        "Philips Achieva 1 T",
-        "7 T",
-        None,
-    ]
+    expected = ["GE 1.5 T", None, "Philips Achieva 1 T", "7 T", None, "Canon 3 T", "Canon 3 T"]
+    assert list(describe_scanners(bids, list_scans(bids)).values()) == expected

@@ -17,15 +17,20 @@ FORMS = {"Manufacturer": "{}", "ManufacturersModelName": "{}", "MagneticFieldStr
 
 
 def describe_scanners(root: Path, scans: Sequence[Scan]) -> dict[Scan, str | None]:
-    """Make, model and field strength. Indexing is slow, so pybids gets only the scans whose own sidecar lacks one."""
+    """Make, model and field strength.
+
+    Indexing is slow, so pybids gets only the scans whose own sidecar lacks one, and the sidecars that they may share.
+    """
     own = {scan: _own_metadata(scan) for scan in scans}
     lacking = [scan for scan, metadata in own.items() if metadata is not None and len(metadata) < len(FORMS)]
-    damaged = [_sidecar(scan) for scan, metadata in own.items() if metadata is None]
-    own |= _inherited(root, lacking, damaged) if lacking else {}
-    return {
-        scan: " ".join(FORMS[key].format(value) for key, value in (metadata or {}).items()) or None
-        for scan, metadata in own.items()
-    }
+    sharing = {scan.relative.parent for scan in lacking if not (root / _sidecar(scan)).exists()}
+    hidden = [_sidecar(scan) for scan in scans if own[scan] is None or scan.relative.parent not in sharing]
+    inherited = _inherited(root, lacking, hidden) if lacking else {}
+    return {scan: _describe(inherited.get(scan, {}) | (own[scan] or {})) for scan in scans}
+
+
+def _describe(metadata: dict[str, Any]) -> str | None:
+    return " ".join(form.format(metadata[key]) for key, form in FORMS.items() if key in metadata) or None
 
 
 def _sidecar(scan: Scan) -> Path:
@@ -43,12 +48,12 @@ def _own_metadata(scan: Scan) -> dict[str, Any] | None:
         return None
 
 
-def _inherited(root: Path, scans: list[Scan], damaged: list[Path]) -> dict[Scan, dict[str, Any]]:
+def _inherited(root: Path, scans: list[Scan], hidden: list[Path]) -> dict[Scan, dict[str, Any]]:
     ignore = [
         rf"^/(?=[^/.]+$)(?!{_any_of({scan.subject for scan in scans})}$)",  # other top-level folders
         r"^/[^/]+/(ses-[^/]+/)?(?!anat$|ses-)[^/.]+$",  # other data types
         rf"^(?!.*({_any_of(SUFFIXES)})\.(json|nii)).*\.[^/]*$",  # other files
-        rf"^/(?=.*json$){_any_of(path.as_posix() for path in damaged)}$",
+        rf"^/(?=.*json$){_any_of(path.as_posix() for path in hidden)}$",
     ]
     try:
         indexer = BIDSLayoutIndexer(validate=False, ignore=[re.compile(pattern) for pattern in ignore])
