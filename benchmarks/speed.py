@@ -50,7 +50,7 @@ def in_a_large_dataset(scratch: Path) -> dict[str, float]:
                 link.symlink_to(scan)
         arguments = bids, scratch / "none", "participant", "--dry-run"
         seconds[f"one of {size}"] = bids_app(*arguments, "--participant-label", 0).seconds
-    return seconds | {"all 2000": bids_app(*arguments).seconds}
+    return seconds
 
 
 def main(scratch: Path, baseline: list[str]) -> None:
