@@ -19,7 +19,7 @@ def cortex_kept(output: Path, subject: str) -> float:
 
 
 def score(output: Path, subject: str) -> dict[str, float]:
-    scores = {name: value for name, value in status_of(output, subject)["quality"].items() if name.startswith("dice")}
+    scores = status_of(output, subject, "freesurfer")["quality"]
     scores["cortex_in_mask"] = cortex_kept(output, subject)
     compared = values_of(output, subject, "desc-freesurfer_agreement")
     if "freesurfer" in compared and ("Cortex", "thickness") in compared.index:

@@ -50,7 +50,7 @@ def false_tumour(output: Path) -> dict[str, dict[str, float]]:
     results = {}
     for path in sorted(output.glob("sub-*/**/*_label-L_mask.nii.gz")):
         prefix = str(path).removesuffix("_label-L_mask.nii.gz")
-        lesion, ids = ants.image_read(str(path)), ants.image_read(f"{prefix}_seg-aparcaseg_dseg.nii.gz")
+        lesion, ids = ants.image_read(str(path)), ants.image_read(f"{prefix}_desc-aparcaseg_dseg.nii.gz")
         tissue = ids.new_image_like(ndimage.binary_closing(ids.numpy() > 0, np.ones((9, 9, 3))).astype(np.float32))
         transforms = [f"{prefix}_from-FLAIR_to-T1w_mode-image_xfm.mat"]
         brain = ants.apply_transforms(lesion.clone("float"), tissue, transforms, whichtoinvert=[True]).numpy() > 0.5

@@ -41,8 +41,9 @@ def held_out_subjects(dataset: str = "t1w") -> list[str]:
     return list(pd.read_csv(DATA / dataset / "participants.tsv", sep="\t").query("split == 'test'")["participant_id"])
 
 
-def status_of(output: Path, subject: str) -> dict:
-    return json.loads(next(output.glob(f"{subject}/**/*_status.json")).read_bytes())
+def status_of(output: Path, subject: str, record: str = "[TF]*") -> dict:
+    """By default that of the scan's first stage, T1w or FLAIR."""
+    return json.loads(next(output.glob(f"{subject}/**/*_desc-{record}_status.json")).read_bytes())
 
 
 def values_of(output: Path, subject: str, ending: str = "morph") -> pd.DataFrame:

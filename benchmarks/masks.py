@@ -16,7 +16,7 @@ def main(output: Path) -> None:
     bids_app(DATA / "heads", output, "participant")
     strips = [plt.imread(path) for path in sorted(output.glob("sub-*/figures/*_desc-mask_T1w.webp"))]
     plt.imsave(output / "masks.png", np.vstack(strips))
-    statuses = [json.loads(path.read_bytes()) for path in sorted(output.glob("sub-*/**/*_status.json"))]
+    statuses = [json.loads(path.read_bytes()) for path in sorted(output.glob("sub-*/**/*_desc-T1w_status.json"))]
     overlaps = {Path(status["source"]).name: round(status["quality"]["template_overlap"], 3) for status in statuses}
     record("masks", {"template_overlap": overlaps})
 

@@ -79,7 +79,7 @@ def measurements(output: Path, name: str) -> pd.DataFrame:
             "lesion_ml": value["volume", "WM-hypointensities"] / 1000,
         }
         if case in ("original", *ARTEFACTS):
-            ids = np.asarray(nib.load(f"{prefix}_seg-aparcaseg_dseg.nii.gz").dataobj)
+            ids = np.asarray(nib.load(f"{prefix}_desc-aparcaseg_dseg.nii.gz").dataobj)
             rows[case]["dice"] = dice(ids >= 1000, subject.cortex)
     rows["ventricles"]["true_ventricle_percent"] = 100 * (subject.ventricle_growth(VENTRICLE_MM) - 1)
     return pd.DataFrame(rows).T

@@ -1,102 +1,198 @@
-"""The steps that measure a T1w scan. Except for `scan` and `field`, volumes share the brain's 1 mm grid."""
+"""The steps that measure a T1w scan. Except for the head and the bias field, images lie on the working mask's grid."""
+
+from dataclasses import asdict
+from typing import Any, get_args
 
 import numpy as np
 import pandas as pd
+from nipype.interfaces.base import File, TraitedSpec, traits
 
-from bids_app.anatomy import aparcaseg, coverage, morphometry, preindicator, screening, segmentation
+from bids_app.anatomy import aparcaseg, coverage, morphometry, preindicator, segmentation, tissues
 from bids_app.anatomy.chords import shortest_chords
 from bids_app.anatomy.parcellation import parcellate
-from bids_app.anatomy.preindicator import Intensities
 from bids_app.anatomy.thickness import measure_thickness
-from bids_app.image import bias, registration
-from bids_app.interfaces.preprocessing import ModelInput
-from bids_app.interfaces.step import Findings, Step
-from bids_app.schema import labels
+from bids_app.image import bias
+from bids_app.interfaces import files
+from bids_app.interfaces.base import (
+    InputFile,
+    Inputs,
+    NetworkInputs,
+    Step,
+    derivative,
+    flag_list,
+    measures,
+    model_card,
+    required,
+)
+from bids_app.schema import labels, outputs
 from bids_app.settings import Normalisation
-from bids_app.volume import Volume
+
+
+class PlacedBrainInputs(NetworkInputs):
+    mask_file = required("the working mask")
+    to_template = required("the affine to the bundled template, from Register")
 
 
 class CorrectBias(Step):
-    gives = ("field", "brain", "white_level")
+    """Fit N4's bias field in the brain, and bring the corrected brain to the working grid."""
 
-    @staticmethod
-    def compute(scan: Volume, mask: Volume) -> tuple[Volume, Volume, float]:
+    class input_spec(Inputs):
+        in_file = required("a T1w head, raw or conformed")
+        mask_file = required("its brain mask, on any grid")
+
+    class output_spec(TraitedSpec):
+        field_file = File(exists=True, desc="the multiplicative field, at 5 mm")
+        brain_file = File(exists=True, desc="the corrected brain, with white matter near 1")
+        white_level = traits.Float(desc="the conformed intensity that became 1")
+
+    def compute(self) -> dict[str, Any]:
+        scan = files.read_scan(self.inputs.in_file)
+        mask = files.read_brain_mask(self.inputs.mask_file, scan)
         field = bias.fit_bias(scan, mask)
         head, level = preindicator.rescale(bias.remove_bias(scan, field), mask)
-        return field, head.like(head.data * mask.data), level
-
-
-class Register(Step):
-    gives = ("to_template", "template_overlap")
-
-    @staticmethod
-    def compute(brain: Volume, mask: Volume) -> tuple[np.ndarray, float]:
-        template = registration.load_template()
-        to_template = registration.register(brain, template)
-        overlap = screening.template_overlap(mask, to_template, template)
-        screening.require_bright_white_matter(brain, to_template, template)
-        return to_template, overlap
+        return {
+            "field_file": files.write(field, "field"),
+            "brain_file": files.write(head.like(head.data * mask.data), "brain"),
+            "white_level": level,
+        }
 
 
 class Normalise(Step):
-    gives = ("normalised", "intensities")
+    """Measure the tissues in a first segmentation, and make the brain look like the model's training data."""
 
-    @staticmethod
-    def compute(
-        brain: Volume, mask: Volume, to_template: np.ndarray, model: ModelInput, normalisation: Normalisation
-    ) -> tuple[Volume, Intensities]:
-        loaded = model.load()
-        network, target = loaded.network, Intensities(**loaded.card["statistics"])
-        classes = segmentation.first_pass(brain, mask.data, to_template, network)
+    memory_gb = 1.8
+
+    class input_spec(PlacedBrainInputs):
+        brain_file = required("the brain, from CorrectBias")
+        model = model_card("anatomy")
+        normalisation = traits.Enum(*get_args(Normalisation), desc="the preindicator's form; by default the model's")
+
+    class output_spec(TraitedSpec):
+        out_file = File(exists=True, desc="the normalised brain")
+        intensities = measures("the tissues' intensities before normalisation")
+
+    def compute(self) -> dict[str, Any]:
+        brain, mask = files.read(self.inputs.brain_file), files.read_mask(self.inputs.mask_file)
+        model, to_template = self.load_model(), files.read_transform(self.inputs.to_template)
+        classes = segmentation.first_pass(brain, mask.data, to_template, model.network)
         measured = preindicator.measure(brain, classes)
         preindicator.require_t1w(classes, measured)
-        image = segmentation.normalise_for(network.architecture, brain, classes, measured, target, normalisation)
-        return image, measured
+        target = preindicator.Intensities(**model.card["statistics"])
+        form = self.given("normalisation") or model.card["recipe"]["normalisation"]
+        image = segmentation.normalise_for(model.network.architecture, brain, classes, measured, target, form)
+        return {"out_file": files.write(image, "normalised"), "intensities": asdict(measured)}
 
 
 class Segment(Step):
-    gives = ("probabilities",)
+    """Give each voxel a probability for each structure, with left and right as one."""
 
-    @staticmethod
-    def compute(normalised: Volume, mask: Volume, to_template: np.ndarray, model: ModelInput) -> np.ndarray:
-        logits = segmentation.segment(normalised, mask.data, to_template, model.load().network)
-        return segmentation.to_probabilities(logits).numpy()
+    memory_gb = 1.8
+
+    class input_spec(PlacedBrainInputs):
+        in_file = required("the normalised brain")
+        model = model_card("anatomy")
+
+    class output_spec(TraitedSpec):
+        probability_files = traits.List(File(exists=True), desc="one a structure, cropped to where it is not zero")
+        tissue_files = traits.List(File(exists=True), desc="the probabilities of grey matter, white matter and CSF")
+        white_file = File(exists=True, desc="the probability of cerebral white matter")
+        cortex_file = File(exists=True, desc="the probability of cerebral cortex")
+
+    def compute(self) -> dict[str, Any]:
+        image, mask = files.read(self.inputs.in_file), files.read_mask(self.inputs.mask_file)
+        to_template, network = files.read_transform(self.inputs.to_template), self.load_model().network
+        probabilities = segmentation.to_probabilities(segmentation.segment(image, mask.data, to_template, network))
+        scores = probabilities.numpy()
+        white, cortex = segmentation.white_and_cortex(scores, mask)
+        return {
+            "probability_files": files.write_probabilities(scores, mask),
+            "tissue_files": [
+                files.write(own, name) for name, own in tissues.tissue_probabilities(scores, mask).items()
+            ],
+            "white_file": files.write(white, "white"),
+            "cortex_file": files.write(cortex, "cortex"),
+        }
 
 
 class Parcellate(Step):
-    gives = ("parcels", "ids", "volumes")
+    """Divide the cortex into parcels and the structures into sides, and sum their volumes."""
 
-    @staticmethod
-    def compute(
-        probabilities: np.ndarray, mask: Volume, to_template: np.ndarray, model: ModelInput
-    ) -> tuple[Volume, Volume, np.ndarray]:
+    memory_gb = 1.3
+
+    class input_spec(PlacedBrainInputs):
+        probability_files = traits.List(InputFile, mandatory=True, desc="from Segment")
+        model = model_card("parcels")
+
+    class output_spec(TraitedSpec):
+        parcels_file = File(exists=True, desc="the nearest parcel of every voxel in the mask")
+        labels_file = File(exists=True, desc="FreeSurfer's id of every voxel")
+        volumes_file = File(exists=True, desc="TSV: the mm³ of each id")
+
+    def compute(self) -> dict[str, Any]:
+        mask, to_template = files.read_mask(self.inputs.mask_file), files.read_transform(self.inputs.to_template)
+        probabilities = files.read_probabilities(self.inputs.probability_files, mask)
         classes = mask.like(segmentation.winning_classes(probabilities, mask.data))
         parcels = np.zeros(mask.data.shape, np.int16)
-        parcels[mask.data] = parcellate(classes, to_template, mask.data, model.load().network)
-        return mask.like(parcels), *aparcaseg.label_and_measure(probabilities, parcels[mask.data], mask, to_template)
+        parcels[mask.data] = parcellate(classes, to_template, mask.data, self.load_model().network)
+        ids, volumes = aparcaseg.label_and_measure(probabilities, parcels[mask.data], mask, to_template)
+        return {
+            "parcels_file": files.write(mask.like(parcels), "parcels"),
+            "labels_file": files.write(ids, "labels"),
+            "volumes_file": files.write_rows(pd.DataFrame({"volume": volumes}).reset_index(), "volumes"),
+        }
 
 
 class MeasureThickness(Step):
-    gives = ("thickness", "thickness_rows", "white_area")
+    """Measure the cortex along the white surface's normals, and by the paper's chords."""
 
-    @staticmethod
-    def compute(
-        probabilities: np.ndarray, mask: Volume, parcels: Volume, ids: Volume
-    ) -> tuple[Volume, pd.DataFrame, float]:
-        surface, thickness = measure_thickness(*segmentation.white_and_cortex(probabilities, mask))
+    class input_spec(Inputs):
+        white_file = required("the probability of cerebral white matter")
+        cortex_file = required("the probability of cerebral cortex")
+        parcels_file = required("from Parcellate")
+        labels_file = required("from Parcellate")
+
+    class output_spec(TraitedSpec):
+        thickness_file = File(exists=True, desc="millimetres, in each cortex voxel")
+        rows_file = File(exists=True, desc="TSV: each region's thickness")
+        white_area = traits.Float(desc="of the white surface, in mm²")
+
+    def compute(self) -> dict[str, Any]:
+        parcels, ids = files.read(self.inputs.parcels_file), files.read(self.inputs.labels_file)
+        surface, thickness = measure_thickness(files.read(self.inputs.white_file), files.read(self.inputs.cortex_file))
         cortex = ids.like(labels.to_classes(ids.data) == labels.CORTEX)
         rows = morphometry.thickness_rows(surface, parcels.data, shortest_chords(cortex).data, ids.data)
-        return thickness.like(thickness.data * cortex.data), rows, float(surface.area.sum())
+        return {
+            "thickness_file": files.write(thickness.like(thickness.data * cortex.data), "thickness"),
+            "rows_file": files.write_rows(rows, "thickness"),
+            "white_area": float(surface.area.sum()),
+        }
 
 
 class Tabulate(Step):
-    gives = ("table", "findings")
+    """Make the table, without the values that this scan cannot give."""
 
-    @staticmethod
-    def compute(
-        scan: Volume, ids: Volume, volumes: np.ndarray, icv: float, thickness_rows: pd.DataFrame
-    ) -> tuple[pd.DataFrame, Findings]:
-        table = pd.concat([morphometry.volume_rows(volumes, icv), thickness_rows], ignore_index=True)
+    class input_spec(Inputs):
+        in_file = required("the head, raw or conformed")
+        labels_file = required("from Parcellate")
+        volumes_file = required("from Parcellate")
+        thickness_rows = required("from MeasureThickness")
+        icv = traits.Float(mandatory=True, desc="from SkullStrip")
+
+    class output_spec(TraitedSpec):
+        morph = derivative("TSV: region, measure and value")
+        has_thickness = traits.Bool(desc="whether any region's thickness could be measured")
+        flags = flag_list("why values are n/a")
+        notes = traits.List(traits.Str, desc="says that a stripped scan has no ICV")
+
+    def compute(self) -> dict[str, Any]:
+        scan, ids, icv = files.read_scan(self.inputs.in_file), files.read(self.inputs.labels_file), self.inputs.icv
+        volumes = morphometry.volume_rows(files.read_rows(self.inputs.volumes_file)["volume"].to_numpy(), icv)
+        table = pd.concat([volumes, files.read_rows(self.inputs.thickness_rows)], ignore_index=True)
         stripped = bool(np.isnan(icv))
-        table, reasons = coverage.withhold(table, scan, ids, stripped=stripped)
-        return table, Findings(flags=reasons, notes=["The scan came without its skull, so ICV is n/a."] * stripped)
+        table, flags = coverage.withhold(table, scan, ids, stripped=stripped)
+        return {
+            "morph": files.table_derivative(table, outputs.MORPH),
+            "has_thickness": bool(table.loc[table["measure"] == "thickness", "value"].notna().any()),
+            "flags": flags,
+            "notes": ["The scan came without its skull, so ICV is n/a."] * stripped,
+        }

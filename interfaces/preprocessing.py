@@ -2,56 +2,65 @@
 
 import math
 from contextlib import suppress
-from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
-from bids_app.errors import UnusableScanError, naming
+from nipype.interfaces.base import File, TraitedSpec, traits
+
+from bids_app.errors import UnusableScanError
 from bids_app.image import brainmask
 from bids_app.image.conform import conform
-from bids_app.interfaces.step import Findings, Step
-from bids_app.io.derivatives import Derivatives
-from bids_app.io.images import load_volume
-from bids_app.io.masks import load_mask
-from bids_app.networks.bundle import Model, load_model
-from bids_app.networks.inference import choose_device
-from bids_app.volume import Volume
-
-
-@dataclass(frozen=True)
-class ModelInput:
-    """The checksum makes Nipype's cache notice new weights."""
-
-    card: Path
-    sha256: str
-    device: str
-
-    def load(self) -> Model:
-        return load_model(self.card, choose_device(self.device))
+from bids_app.interfaces import files
+from bids_app.interfaces.base import InputFile, Inputs, NetworkInputs, Step, model_card, required
+from bids_app.io.images import load_grid, load_volume, save_volume
+from bids_app.io.scan import measurable_grid
 
 
 class Conform(Step):
-    gives = ("scan", "scale")
+    """Check a scan, and give it one axis order and one intensity convention. No voxel is interpolated."""
 
-    @staticmethod
-    def compute(derivatives: Derivatives) -> tuple[Volume, float]:
-        derivatives.scan.checked_grid()
-        return conform(load_volume(derivatives.scan.path))
+    class input_spec(Inputs):
+        in_file = required("a head or a stripped brain")
+        contrast = traits.Enum("T1w", "FLAIR", usedefault=True, desc="sets the thickest slices that are accepted")
+
+    class output_spec(TraitedSpec):
+        out_file = File(exists=True, desc="the scan with its background at 0 and bright tissue near 1")
+        scale = traits.Float(desc="the intensity that became 1")
+
+    def compute(self) -> dict[str, Any]:
+        measurable_grid(path := Path(self.inputs.in_file), self.inputs.contrast)
+        scan, scale = conform(load_volume(path))
+        return {"out_file": files.write(scan, "conformed"), "scale": scale}
 
 
 class SkullStrip(Step):
-    gives = ("mask", "icv", "findings")
+    """Find the brain and the intracranial volume, in any contrast."""
 
-    @staticmethod
-    def compute(
-        scan: Volume, model: ModelInput, corrected: Path | None, tumour: bool
-    ) -> tuple[Volume, float, Findings]:
-        network = model.load().network
-        if not corrected:
-            found = brainmask.strip_skull(scan, network, tumour=tumour)
-            return found.mask, found.icv, Findings()
-        drawn, icv = load_mask(corrected, scan.grid), math.nan
-        with naming(corrected):
-            mask = brainmask.adopt(drawn)
-        with suppress(UnusableScanError):  # finding no brain may be why the mask was drawn
-            icv = brainmask.strip_skull(scan, network).icv
-        return mask, icv, Findings(notes=[f"The brain mask is {corrected}."])
+    class input_spec(NetworkInputs):
+        in_file = required("a head, raw or conformed")
+        model = model_card("brainmask")
+        corrected_mask = InputFile(desc="a brain mask to use in place of the network's")
+        tumour = traits.Bool(False, usedefault=True, desc="keep more of a stripped scan, where a tumour may lie")
+
+    class output_spec(TraitedSpec):
+        mask_file = File(exists=True, desc="the brain mask on the input's grid")
+        working_mask = File(exists=True, desc="the same on the working grid: 1 mm, cropped to the brain")
+        icv = traits.Float(desc="mm³ inside the skull; NaN for a scan that came without it")
+        notes = traits.List(traits.Str, desc="names a corrected mask")
+
+    def compute(self) -> dict[str, Any]:
+        scan, network = files.read_scan(self.inputs.in_file), self.load_model().network
+        if corrected := self.given("corrected_mask"):
+            mask, icv = files.read_brain_mask(corrected, scan), math.nan
+            with suppress(UnusableScanError):  # finding no brain may be why the mask was drawn
+                icv = brainmask.strip_skull(scan, network).icv
+        else:
+            found = brainmask.strip_skull(scan, network, tumour=self.inputs.tumour)
+            mask, icv = found.mask, found.icv
+        save_volume(mask.filed(load_grid(Path(self.inputs.in_file))), mask_file := Path("brain_mask.nii").absolute())
+        return {
+            "mask_file": mask_file,
+            "working_mask": files.write(mask, "working_mask"),
+            "icv": icv,
+            "notes": [f"The brain mask is {corrected}."] if corrected else [],
+        }

@@ -1,93 +1,94 @@
-"""The steps that judge and picture the results. Their failure never costs a measurement."""
+"""The steps that judge and picture the results. In the command, their failure never costs a measurement."""
 
-from pathlib import Path
+from typing import Any
 
-import numpy as np
-import pandas as pd
+from nipype.interfaces.base import TraitedSpec, traits
 
 from bids_app.anatomy import quality
 from bids_app.anatomy.preindicator import Intensities
-from bids_app.anatomy.segmentation import probability_map, white_and_cortex
-from bids_app.errors import naming
-from bids_app.interfaces.step import Findings, Step
-from bids_app.io.derivatives import Derivatives
-from bids_app.io.freesurfer import read_labels, read_stats
+from bids_app.interfaces import files
+from bids_app.interfaces.base import Inputs, Step, derivatives, flag_list, measures, required
 from bids_app.reports import figures
-from bids_app.schema import labels
-from bids_app.stats import comparison
-from bids_app.volume import Volume
 
 
 class AssessQuality(Step):
-    gives = ("findings",)
+    """Measure a T1w scan's quality, and flag what is unusual."""
 
-    @staticmethod
-    def compute(
-        brain: Volume,
-        ids: Volume,
-        mask: Volume,
-        probabilities: np.ndarray,
-        white_area: float,
-        intensities: Intensities,
-        table: pd.DataFrame,
-        template_overlap: float,
-        white_level: float,
-        scale: float,
-    ) -> Findings:
-        measures = {
-            "score": quality.quality_score(probability_map(probabilities, mask, labels.CEREBRAL_WHITE), white_area),
+    class input_spec(Inputs):
+        brain_file = required("the brain, from CorrectBias")
+        white_level = traits.Float(mandatory=True, desc="from CorrectBias")
+        scale = traits.Float(mandatory=True, desc="from Conform")
+        fit = measures("from Register", mandatory=True)
+        intensities = measures("from Normalise", mandatory=True)
+        white_file = required("from Segment")
+        labels_file = required("from Parcellate")
+        white_area = traits.Float(mandatory=True, desc="from MeasureThickness")
+        morph = required("from Tabulate")
+
+    class output_spec(TraitedSpec):
+        quality = measures("the QC measures")
+        flags = flag_list("for the measures outside their usual range")
+
+    def compute(self) -> dict[str, Any]:
+        inputs, intensities = self.inputs, Intensities(**self.inputs.intensities)
+        brain, ids, table = files.read(inputs.brain_file), files.read(inputs.labels_file), files.read_rows(inputs.morph)
+        found = {
+            "score": quality.quality_score(files.read(inputs.white_file), inputs.white_area),
             **quality.quality_measures(brain, ids, intensities, table),
-            "template_overlap": template_overlap,
-            "wm_mean": intensities.wm_mean * white_level * scale,
-            "wm_sd": intensities.wm_sd * white_level * scale,
+            **inputs.fit,
+            "wm_mean": intensities.wm_mean * inputs.white_level * inputs.scale,
+            "wm_sd": intensities.wm_sd * inputs.white_level * inputs.scale,
         }
-        return Findings(quality=measures, flags=quality.flags(measures))
+        return {"quality": found, "flags": quality.flags(found)}
 
 
-class DrawFigures(Step):
-    gives = ("findings",)
+class DrawAnatomy(Step):
+    """Draw the figures of a T1w scan's report."""
 
-    @staticmethod
-    def compute(
-        derivatives: Derivatives,
-        scan: Volume,
-        field: Volume,
-        brain: Volume,
-        normalised: Volume,
-        mask: Volume,
-        probabilities: np.ndarray,
-        ids: Volume,
-        thickness: Volume,
-        table: pd.DataFrame,
-    ) -> Findings:
+    class input_spec(Inputs):
+        in_file = required("the head, raw or conformed")
+        mask_file = required("the working mask")
+        field_file = required("from CorrectBias")
+        brain_file = required("from CorrectBias")
+        normalised_file = required("from Normalise")
+        white_file = required("from Segment")
+        cortex_file = required("from Segment")
+        labels_file = required("from Parcellate")
+        thickness_file = required("from MeasureThickness")
+        has_thickness = traits.Bool(mandatory=True, desc="from Tabulate")
+
+    class output_spec(TraitedSpec):
+        figures = derivatives("WebP pictures")
+
+    def compute(self) -> dict[str, Any]:
+        inputs, read = self.inputs, files.read
+        brain, ids = read(inputs.brain_file), read(inputs.labels_file)
         drawn = {
-            "mask": figures.mask_figure(scan, mask),
-            "bias": figures.bias_figure(brain, field),
-            "intensities": figures.intensity_figure(brain, normalised, ids),
-            "outlines": figures.outline_figure(brain, *white_and_cortex(probabilities, mask)),
+            "mask": figures.mask_figure(files.read_scan(inputs.in_file), files.read_mask(inputs.mask_file)),
+            "bias": figures.bias_figure(brain, read(inputs.field_file)),
+            "intensities": figures.intensity_figure(brain, read(inputs.normalised_file), ids),
+            "outlines": figures.outline_figure(brain, read(inputs.white_file), read(inputs.cortex_file)),
             "parcels": figures.parcel_figure(brain, ids),
             "thumbnail": figures.thumbnail(brain, ids),
         }
-        if table.loc[table["measure"] == "thickness", "value"].notna().any():
-            drawn["thickness"] = figures.thickness_figure(brain, thickness)
-        return Findings(files=[figures.save(figure, derivatives.figure(name)) for name, figure in drawn.items()])
+        if inputs.has_thickness:
+            drawn["thickness"] = figures.thickness_figure(brain, read(inputs.thickness_file))
+        return {"figures": files.figure_derivatives(drawn)}
 
 
-class CompareWithFreeSurfer(Step):
-    gives = ("findings",)
+class DrawLesion(Step):
+    """Draw the figures of a FLAIR scan's report."""
 
-    @staticmethod
-    def compute(derivatives: Derivatives, recon: Path, brain: Volume, ids: Volume, table: pd.DataFrame) -> Findings:
-        rows, (reference, notes) = comparison.difference_rows(table, read_stats(recon)), read_labels(recon)
-        if reference is None:
-            files = derivatives.write_table(rows, "desc-freesurfer_agreement") if len(rows) else []
-            return Findings(files, notes=notes)
-        with naming(recon):
-            ours, reference = comparison.on_one_grid(ids, reference)
-        rows = pd.concat([rows, comparison.overlap_rows(ours, reference)])
-        figure = figures.disagreement_figure(brain, ids, reference.on(ids.grid, "nearest"))
-        files = [
-            *derivatives.write_table(rows, "desc-freesurfer_agreement"),
-            figures.save(figure, derivatives.figure("freesurfer")),
-        ]
-        return Findings(files, quality=comparison.summary(rows), notes=notes)
+    class input_spec(Inputs):
+        in_file = required("the head, raw or conformed")
+        mask_file = required("its brain mask, on any grid")
+        lesion_file = required("from SegmentTumour")
+
+    class output_spec(TraitedSpec):
+        figures = derivatives("WebP pictures")
+
+    def compute(self) -> dict[str, Any]:
+        scan, lesion = files.read_scan(self.inputs.in_file), files.read_mask(self.inputs.lesion_file)
+        mask = files.read_brain_mask(self.inputs.mask_file, scan)
+        drawn = {"mask": figures.mask_figure(scan, mask), "lesion": figures.lesion_figure(scan, mask, lesion)}
+        return {"figures": files.figure_derivatives(drawn, "FLAIR")}

@@ -20,6 +20,7 @@ def write_scan(output, name, values, **record):
     path.write_text("region\tmeasure\tvalue\n" + "".join(rows))
     if record:
         defaults = {"source": f"{prefix}_T1w.nii.gz", "state": "done", "provenance": PROVENANCE}
+        defaults["outputs"] = [f"{prefix}_morph.tsv"]
         write_status(Status(**defaults | record), status_path(output, prefix))
     return path
 

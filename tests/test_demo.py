@@ -44,7 +44,7 @@ def test_the_images_agree_with_each_other_and_with_the_table(demo, output):
     for path in (output / PREFIX).parent.glob("*.nii.gz"):
         assert nib.load(path).shape == source.shape
         assert np.allclose(nib.load(path).affine, source.affine)
-    ids, mask = load(output, "seg-aparcaseg_dseg"), load(output, "desc-brain_mask")
+    ids, mask = load(output, "desc-aparcaseg_dseg"), load(output, "desc-brain_mask")
     assert set(labels.PARCEL_NAMES) <= set(np.unique(ids)) <= {0, *labels.NAMES}
     assert np.allclose(sum(load(output, f"label-{tissue}_probseg") for tissue in ("GM", "WM", "CSF")), mask, atol=0.01)
     assert (load(output, "dseg")[ids > 1000] == 1).all()

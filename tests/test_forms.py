@@ -32,6 +32,6 @@ def test_a_form_agrees_with_the_clean_scan(output, label):
     assert np.isnan(ratio["ICV", "volume"]) == (label == "stripped")
     assert ratio.dropna().to_numpy() == pytest.approx(1, abs=0.02 if label == "voxel15" else 0.01)
     assert status(output, label)["state"] == "done"
-    ids = nib.load(output / f"sub-{label}/anat/sub-{label}_seg-aparcaseg_dseg.nii.gz")
+    ids = nib.load(output / f"sub-{label}/anat/sub-{label}_desc-aparcaseg_dseg.nii.gz")
     left, right = (np.nonzero(np.asarray(ids.dataobj) == number)[0] for number in (17, 53))
     assert left.max() < right.min()

@@ -18,7 +18,7 @@ from scipy.spatial.transform import Rotation
 from bids_app.io.images import load_volume
 from bids_app.io.status import read_status, status_path, write_status
 from bids_app.networks.cards import find_cards, read_card
-from bids_app.runner.records import UNPLACED_FLAG, flag_lesions
+from bids_app.runner.records import flag_lesions
 
 BOTH = "simulated1"  # has the demo's T1w, which is the same head
 MOVED = affines.from_matvec(Rotation.from_rotvec([0.1, 0, -0.08]).as_matrix(), [9, -6, 5])
@@ -97,7 +97,7 @@ def test_a_t1w_measured_anew_says_that_the_lesion_is_no_longer_placed(run, tmp_p
     record = read_status(status_path(output, prefix))
     write_status(replace(record, provenance=record.provenance | {"source_sha256": "new"}), status_path(output, prefix))
     flag_lesions(output, prefix)
-    assert status(output, BOTH)["flags"] == [UNPLACED_FLAG]
+    assert status(output, BOTH)["flag_codes"] == ["lesion_unplaced"]
 
 
 def test_ants_takes_the_lesion_to_its_true_place_in_the_t1w(run, glioma):

@@ -1,8 +1,10 @@
 """One run over a dataset of ordinary and unusable scans, through the command."""
 
 import gzip
+import json
 import os
 import subprocess
+from pathlib import Path
 
 import nibabel as nib
 import numpy as np
@@ -89,10 +91,10 @@ def test_another_form_of_a_scan_gives_the_same_numbers_on_its_own_grid(run):
     clean, turned = morph(run[0], "007"), morph(run[0], "turned")
     for key in [("Cortex", "thickness"), ("Cortex", "volume"), ("ICV", "volume"), ("Left-Thalamus", "volume")]:
         assert turned[key] == pytest.approx(clean[key], rel=0.01)
-    ids = nib.load(run[0] / "sub-turned/ses-1/anat/sub-turned_ses-1_acq-x_run-2_part-mag_seg-aparcaseg_dseg.nii.gz")
+    ids = nib.load(run[0] / "sub-turned/ses-1/anat/sub-turned_ses-1_acq-x_run-2_part-mag_desc-aparcaseg_dseg.nii.gz")
     [source] = map(nib.load, run[0].parent.glob("bids/sub-turned/*/*/*mag_T1w.nii"))
     assert np.allclose(ids.affine, source.affine, atol=1e-4)
-    reference = nib.load(run[0] / "sub-007/anat/sub-007_seg-aparcaseg_dseg.nii.gz").get_fdata()
+    reference = nib.load(run[0] / "sub-007/anat/sub-007_desc-aparcaseg_dseg.nii.gz").get_fdata()
     same = nib.as_closest_canonical(ids).get_fdata()[:, :, 90:] == reference
     assert same[reference > 0].mean() > 0.97
 
@@ -107,8 +109,9 @@ def test_thick_slices_and_cut_regions_give_no_number(run):
 
 
 def test_a_broken_or_missing_freesurfer_result_costs_no_measurement(run):
-    assert "aparc+aseg.mgz: the file is damaged" in " ".join(status(run[0], "007")["flags"])
-    assert "no result for this scan" in " ".join(status(run[0], "turned")["notes"])
+    assert "aparc+aseg.mgz: the file is damaged" in status(run[0], "007", "freesurfer")["error"]
+    assert "aparc+aseg.mgz: the file is damaged" in (run[0] / "sub-007.html").read_text()
+    assert "mag_T1w.nii: No FreeSurfer comparison" in run[1].stderr
     assert morph(run[0], "007").notna().all()
 
 
@@ -116,6 +119,9 @@ def test_output_spaces_lie_on_the_template(run):
     template = nib.load(run[0].parent / "tf/tpl-Moved/tpl-Moved_res-02_desc-brain_mask.nii.gz")
     [mask] = map(nib.load, run[0].glob("sub-turned/*/anat/*_space-Moved_res-2_desc-brain_mask.nii.gz"))
     assert np.allclose(mask.affine, template.affine)
+    assert mask.header["sform_code"] == mask.header["qform_code"] == 5  # NIFTI_XFORM_TEMPLATE_OTHER
+    sidecar = json.loads(Path(mask.get_filename().replace(".nii.gz", ".json")).read_text())
+    assert sidecar["SpatialReference"] == (run[0].parent / "tf/tpl-Moved/tpl-Moved_res-02_T1w.nii.gz").as_uri()
     ours, theirs = mask.get_fdata(), template.get_fdata()
     assert 2 * (ours * theirs).sum() / (ours.sum() + theirs.sum()) > 0.93
     result = subprocess.run([BIN / "bids-validator-deno", run[0]], capture_output=True, text=True)

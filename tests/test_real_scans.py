@@ -34,7 +34,7 @@ def output(tmp_path_factory):
 
 @pytest.mark.parametrize(("kind", "least"), [("cortex", 0.91), ("wm", 0.95), ("subcortical", 0.87), ("parcels", 0.8)])
 def test_dice_against_freesurfer(output, kind, least):
-    assert np.mean([status(output, label)["quality"][f"dice_{kind}"] for label in TEST_SPLIT]) >= least
+    assert np.mean([status(output, label, "freesurfer")["quality"][f"dice_{kind}"] for label in TEST_SPLIT]) >= least
 
 
 @pytest.mark.parametrize("label", TEST_SPLIT)

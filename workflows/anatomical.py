@@ -1,44 +1,117 @@
-"""The T1w graph."""
+"""From a T1w scan to its labels, volumes and thickness."""
 
-from collections.abc import Mapping
+from collections.abc import Sequence
 from pathlib import Path
 
 from nipype import Workflow
 
-from bids_app.interfaces import anatomy, outputs, preprocessing, review
-from bids_app.interfaces.preprocessing import ModelInput
-from bids_app.io.derivatives import Derivatives
-from bids_app.io.templates import Space
-from bids_app.settings import Normalisation, Task
-from bids_app.workflows.wiring import wire
+from bids_app import interfaces
+from bids_app.errors import UsageError
+from bids_app.settings import Normalisation
+from bids_app.workflows.base import ends, join, network_options, reader, same
+
+IMAGES = ("preproc", "brain_mask", "aparcaseg", "dseg", "tpms", "thickness")
 
 
-def anatomical_workflow(
+def init_anat_wf(
+    name: str = "anat_wf",
     *,
-    derivatives: Derivatives,
-    models: Mapping[Task, ModelInput],
-    corrected: Mapping[str, Path],
-    normalisation: Normalisation,
-    spaces: tuple[Space, ...],
-    recon: Path | None,
+    surfaces: bool = False,
+    figures: bool = False,
+    models: Sequence[str | Path] = (),
+    normalisation: Normalisation | None = None,
+    device: str = "auto",
+    omp_nthreads: int = 1,
 ) -> Workflow:
-    steps = {
-        "conform": preprocessing.Conform(derivatives=derivatives),
-        "skull_strip": preprocessing.SkullStrip(
-            model=models["brainmask"], corrected=corrected.get("brain"), tumour=False
-        ),
-        "n4": anatomy.CorrectBias(),
-        "register": anatomy.Register(),
-        "normalise": anatomy.Normalise(model=models["anatomy"], normalisation=normalisation),
-        "segment": anatomy.Segment(model=models["anatomy"]),
-        "parcellate": anatomy.Parcellate(model=models["parcels"]),
-        "thickness": anatomy.MeasureThickness(),
-        "tabulate": anatomy.Tabulate(),
-        "write_native": outputs.WriteNative(derivatives=derivatives),
-        "write_spaces": outputs.WriteSpaces(derivatives=derivatives, spaces=spaces),
-        "quality": review.AssessQuality(),
-        "figures": review.DrawFigures(derivatives=derivatives),
-    }
-    if recon:
-        steps["freesurfer"] = review.CompareWithFreeSurfer(derivatives=derivatives, recon=recon)
-    return wire("anatomical", steps)
+    """Measure one T1w scan. `models` are bundles to use in place of the shipped ones.
+
+    inputnode: `t1w`, and optionally `corrected_mask`.
+    outputnode: the table `morph`; on the scan's grid, `preproc`, `brain_mask`, `aparcaseg`, `dseg`, `tpms` and
+    `thickness`; the affine `to_template`; `quality`, `flags` and `notes`; and `figures`, if asked for.
+    """
+    if surfaces:
+        raise UsageError("surfaces=True: this version of bids_app builds no surfaces")
+    options = network_options(models, device, omp_nthreads)
+    inputnode, outputnode = ends(
+        ["t1w", "corrected_mask"], ["morph", *IMAGES, "to_template", "quality", "flags", "notes", "figures"]
+    )
+    conform = reader(interfaces.Conform(contrast="T1w"), "conform")
+    strip = reader(interfaces.SkullStrip(**options["brainmask"]), "skull_strip")
+    n4 = interfaces.CorrectBias().node("n4")
+    register = interfaces.Register().node("register")
+    normalise = interfaces.Normalise(**options["anatomy"]).node("normalise")
+    segment = interfaces.Segment(**options["anatomy"]).node("segment")
+    parcellate = interfaces.Parcellate(**options["parcels"]).node("parcellate")
+    thickness = interfaces.MeasureThickness().node("thickness")
+    tabulate = interfaces.Tabulate().node("tabulate")
+    native = interfaces.ResampleToScan().node("native")
+    quality = interfaces.AssessQuality().node("quality")
+    if normalisation:
+        normalise.inputs.normalisation = normalisation
+
+    head, mask = [("out_file", "in_file")], [("working_mask", "mask_file")]
+    workflow = Workflow(name)
+    workflow.connect(
+        [
+            (inputnode, conform, [("t1w", "in_file")]),
+            (inputnode, strip, same("corrected_mask")),
+            (conform, strip, head),
+            (conform, n4, head),
+            (strip, n4, mask),
+            (strip, register, mask),
+            (n4, register, same("brain_file")),
+            (strip, normalise, mask),
+            (n4, normalise, same("brain_file")),
+            (register, normalise, same("to_template")),
+            (strip, segment, mask),
+            (register, segment, same("to_template")),
+            (normalise, segment, [("out_file", "in_file")]),
+            (strip, parcellate, mask),
+            (register, parcellate, same("to_template")),
+            (segment, parcellate, same("probability_files")),
+            (segment, thickness, same("white_file", "cortex_file")),
+            (parcellate, thickness, same("parcels_file", "labels_file")),
+            (conform, tabulate, head),
+            (strip, tabulate, same("icv")),
+            (parcellate, tabulate, same("labels_file", "volumes_file")),
+            (thickness, tabulate, [("rows_file", "thickness_rows")]),
+            (inputnode, native, [("t1w", "source_file")]),
+            (conform, native, [("out_file", "conformed_file"), ("scale", "scale")]),
+            (strip, native, mask),
+            (n4, native, same("field_file")),
+            (segment, native, same("tissue_files")),
+            (parcellate, native, same("labels_file")),
+            (thickness, native, same("thickness_file")),
+            (tabulate, native, same("has_thickness")),
+            (conform, quality, same("scale")),
+            (n4, quality, same("brain_file", "white_level")),
+            (register, quality, same("fit")),
+            (normalise, quality, same("intensities")),
+            (segment, quality, same("white_file")),
+            (parcellate, quality, same("labels_file")),
+            (thickness, quality, same("white_area")),
+            (tabulate, quality, same("morph")),
+            (register, outputnode, same("to_template")),
+            (tabulate, outputnode, same("morph")),
+            (native, outputnode, same(*IMAGES)),
+            (quality, outputnode, same("quality")),
+        ]
+    )
+    join(workflow, "flags", [tabulate, quality], outputnode)
+    join(workflow, "notes", [strip, tabulate], outputnode)
+    if figures:
+        draw = interfaces.DrawAnatomy().node("figures")
+        workflow.connect(
+            [
+                (conform, draw, head),
+                (strip, draw, mask),
+                (n4, draw, same("field_file", "brain_file")),
+                (normalise, draw, [("out_file", "normalised_file")]),
+                (segment, draw, same("white_file", "cortex_file")),
+                (parcellate, draw, same("labels_file")),
+                (thickness, draw, same("thickness_file")),
+                (tabulate, draw, same("has_thickness")),
+                (draw, outputnode, same("figures")),
+            ]
+        )
+    return workflow

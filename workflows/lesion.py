@@ -1,37 +1,81 @@
-"""The FLAIR graph."""
+"""From a FLAIR scan to its glioma."""
 
-from collections.abc import Mapping
+from collections.abc import Sequence
 from pathlib import Path
 
 from nipype import Workflow
 
-from bids_app.interfaces import lesions, preprocessing
-from bids_app.interfaces.preprocessing import ModelInput
-from bids_app.io.derivatives import Derivatives
-from bids_app.settings import Task
-from bids_app.workflows.wiring import wire
+from bids_app import interfaces
+from bids_app.workflows.base import ends, join, network_options, reader, same
+
+RESULTS = ("brain_mask", "lesion_mask", "probability", "volumes")
 
 
-def lesion_workflow(
+def init_glioma_wf(
+    name: str = "glioma_wf",
     *,
-    derivatives: Derivatives,
-    models: Mapping[Task, ModelInput],
-    corrected: Mapping[str, Path],
-    t1ws: tuple[Derivatives, ...],
-    raters: Mapping[str, Path],
+    regions: bool = False,
+    figures: bool = False,
+    models: Sequence[str | Path] = (),
+    device: str = "auto",
+    omp_nthreads: int = 1,
 ) -> Workflow:
-    steps = {
-        "conform": preprocessing.Conform(derivatives=derivatives),
-        "skull_strip": preprocessing.SkullStrip(
-            model=models["brainmask"], corrected=corrected.get("brain"), tumour=True
-        ),
-        "standardise": lesions.Standardise(model=models["glioma"]),
-        "segment": lesions.SegmentTumour(model=models["glioma"], corrected=corrected.get("lesion")),
-        "write": lesions.WriteLesion(derivatives=derivatives),
-        "figures": lesions.DrawLesion(derivatives=derivatives),
-    }
-    if t1ws:
-        steps["regions"] = lesions.LocateLesion(derivatives=derivatives, t1ws=t1ws)
-    if raters:
-        steps["raters"] = lesions.ScoreRaters(derivatives=derivatives, raters=raters)
-    return wire("lesion", steps)
+    """Segment the whole tumour in one FLAIR scan. `models` are bundles to use in place of the shipped ones.
+
+    inputnode: `flair`; optionally `corrected_mask` (of the brain) and `corrected_lesion`; and, for `regions`, the
+    `t1ws` of `LocateLesion`.
+    outputnode: the table `volumes`; on the scan's grid, `brain_mask`, `lesion_mask` and `probability`; `flags` and
+    `notes`; and `regions` and `figures`, if asked for.
+    """
+    options = network_options(models, device, omp_nthreads)
+    inputnode, outputnode = ends(
+        ["flair", "corrected_mask", "corrected_lesion", "t1ws"], [*RESULTS, "flags", "notes", "regions", "figures"]
+    )
+    conform = reader(interfaces.Conform(contrast="FLAIR"), "conform")
+    strip = reader(interfaces.SkullStrip(tumour=True, **options["brainmask"]), "skull_strip")
+    standardise = interfaces.Standardise(model=options["glioma"]["model"]).node("standardise")
+    segment = interfaces.SegmentTumour(**options["glioma"]).node("segment")
+    native = interfaces.MeasureLesion().node("native")
+
+    head, mask = [("out_file", "in_file")], [("working_mask", "mask_file")]
+    workflow = Workflow(name)
+    workflow.connect(
+        [
+            (inputnode, conform, [("flair", "in_file")]),
+            (inputnode, strip, same("corrected_mask")),
+            (conform, strip, head),
+            (conform, standardise, head),
+            (strip, standardise, mask),
+            (inputnode, segment, [("corrected_lesion", "corrected_mask")]),
+            (conform, segment, head),
+            (strip, segment, mask),
+            (standardise, segment, same("brain_file")),
+            (inputnode, native, [("flair", "source_file")]),
+            (strip, native, mask),
+            (segment, native, same("probability_file", "lesion_file")),
+            (native, outputnode, same(*RESULTS)),
+        ]
+    )
+    join(workflow, "flags", [standardise, segment], outputnode)
+    join(workflow, "notes", [strip, segment], outputnode)
+    if regions:
+        locate = interfaces.LocateLesion().node("regions")
+        workflow.connect(
+            [
+                (inputnode, locate, same("t1ws")),
+                (standardise, locate, same("brain_file")),
+                (segment, locate, same("lesion_file")),
+                (locate, outputnode, same("regions")),
+            ]
+        )
+    if figures:
+        draw = interfaces.DrawLesion().node("figures")
+        workflow.connect(
+            [
+                (conform, draw, head),
+                (strip, draw, mask),
+                (segment, draw, same("lesion_file")),
+                (draw, outputnode, same("figures")),
+            ]
+        )
+    return workflow

@@ -7,6 +7,7 @@ from scipy import ndimage
 from bids_app.errors import UnusableScanError
 from bids_app.image.morphology import eroded, filled
 from bids_app.schema import labels
+from bids_app.schema.flags import Flag
 from bids_app.settings import MAX_THICKNESS_VOXEL_MM
 from bids_app.volume import Volume
 
@@ -47,16 +48,17 @@ def _patches(surface: np.ndarray, least: float) -> np.ndarray:
     return surface & (np.bincount(pieces[surface], minlength=pieces.max() + 1) > least)[pieces]
 
 
-def withhold(table: pd.DataFrame, scan: Volume, ids: Volume, *, stripped: bool) -> tuple[pd.DataFrame, list[str]]:
+def withhold(table: pd.DataFrame, scan: Volume, ids: Volume, *, stripped: bool) -> tuple[pd.DataFrame, list[Flag]]:
     """The table without the values that would be wrong, and the reasons."""
     table, reasons = table.copy(), []
     coarsest = scan.grid.spacing.max()
     if coarsest > MAX_THICKNESS_VOXEL_MM:
         table.loc[table["measure"] != "volume", "value"] = np.nan
-        reasons.append(
+        message = (
             f"Thickness is n/a: it needs voxels up to {MAX_THICKNESS_VOXEL_MM:.1f} mm; these are {coarsest:.3g} mm. "
             "Do not pool these volumes with those of 1 mm scans."
         )
+        reasons.append(Flag("coarse_voxels", message))
     on_cut = np.bincount(cut_surface(scan, ids, stripped=stripped), minlength=labels.MAX_ID + 1)
     if on_cut.sum() > SLAB_MM2:
         raise UnusableScanError("the field of view is a slab that covers only part of the brain")
@@ -68,5 +70,6 @@ def withhold(table: pd.DataFrame, scan: Volume, ids: Volume, *, stripped: bool) 
             if on_cut[own].sum() >= CUT_REGION * sizes[own].sum() ** (2 / 3)
         ]
         table.loc[table["region"].isin(["ICV", *cut]), "value"] = np.nan
-        reasons.append(f"The field of view cuts the brain, so these are n/a: {', '.join(['ICV', *cut])}.")
+        message = f"The field of view cuts the brain, so these are n/a: {', '.join(['ICV', *cut])}."
+        reasons.append(Flag("cut_brain", message))
     return table, reasons

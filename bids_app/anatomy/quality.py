@@ -7,12 +7,13 @@ from scipy import ndimage
 from bids_app.anatomy.preindicator import Intensities
 from bids_app.image.morphology import eroded
 from bids_app.schema import labels
+from bids_app.schema.flags import Flag, FlagCode
 from bids_app.volume import Volume
 
 MIN_SCORE = 65
 
 # Measure: the usual range, and what a value outside it suggests. None of these withholds a number.
-USUAL = {
+USUAL: dict[FlagCode, tuple[float, float, str]] = {
     "score": (MIN_SCORE, 100, "The white surface is hard to place; look for motion or ghosts"),
     "cnr": (1.5, np.inf, "Low contrast between grey and white matter for the noise"),
     "wm_unevenness": (0, 0.45, "White matter is very uneven; look for lost signal or a failed segmentation"),
@@ -53,9 +54,9 @@ def quality_measures(brain: Volume, ids: Volume, intensities: Intensities, table
     }
 
 
-def flags(measures: dict[str, float]) -> list[str]:
+def flags(measures: dict[str, float]) -> list[Flag]:
     return [
-        f"{meaning} ({name} is {measures[name]:.2f})."
+        Flag(name, f"{meaning} ({name} is {measures[name]:.2f}).")
         for name, (low, high, meaning) in USUAL.items()
         if name in measures and (measures[name] < low or measures[name] > high)
     ]

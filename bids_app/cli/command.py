@@ -4,8 +4,10 @@ import logging
 import os
 import signal
 import sys
+import threading
 from argparse import Namespace
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, contextmanager
 
 from bids_app.cli.parser import parse, repeated
 from bids_app.errors import BidsAppError
@@ -32,9 +34,9 @@ def main(arguments: list[str] | None = None) -> int:
         handler.setFormatter(logging.Formatter("%(levelname)s: %(message)s"))
         log.addHandler(handler)
         log.setLevel(logging.INFO)
-    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))  # so that scratch is cleared
     try:
-        return _run(parse(arguments))
+        with _borrowed_process():
+            return _run(parse(arguments))
     except BidsAppError as error:
         log.error("%s", error)
         return error.exit_code
@@ -44,6 +46,18 @@ def main(arguments: list[str] | None = None) -> int:
     except KeyboardInterrupt:
         log.error("Interrupted. Run the same command to continue")
         return 130
+
+
+@contextmanager
+def _borrowed_process() -> Iterator[None]:
+    """SIGTERM unwinds, so that scratch is cleared. A Python caller gets its handler and its environment back."""
+    with ExitStack() as undo:
+        if threading.current_thread() is threading.main_thread():
+            usual = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+            undo.callback(signal.signal, signal.SIGTERM, usual or signal.SIG_DFL)
+        undo.callback(os.environ.update, dict(os.environ))
+        undo.callback(os.environ.clear)
+        yield
 
 
 def _run(options: Namespace) -> int:

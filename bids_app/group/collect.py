@@ -1,8 +1,5 @@
 """Gathering the participant level's outputs into one row a scan. No image is opened."""
 
-import hashlib
-import json
-from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -10,13 +7,16 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bids_app.errors import InvalidDatasetError, UsageError
+from bids_app.errors import InvalidDatasetError
+from bids_app.group.pipelines import Pipelines
 from bids_app.group.roster import expected_scans
 from bids_app.io.lesions import regions_with_lesion
 from bids_app.io.participants import read_participants
 from bids_app.io.ratings import read_ratings
-from bids_app.io.status import find_prefixes, read_status, status_path
+from bids_app.io.results import Results, read_results
+from bids_app.io.status import find_prefixes, status_path
 from bids_app.io.tables import read_numbers
+from bids_app.schema import outputs
 from bids_app.settings import GroupSettings
 
 UNREADABLE = (OSError, ValueError, IndexError)
@@ -54,30 +54,29 @@ def collect(settings: GroupSettings) -> Study:
     processed = set(find_prefixes(settings.output_dir))
     expected, warnings = expected_scans(settings, processed, participants)
 
-    records, quality, pipelines, lesioned = {}, {}, {}, {}
+    records, quality, lesioned, pipelines = {}, {}, {}, Pipelines("T1w")
     values, freesurfer = _Columns(), _Columns()
     for name, scan in expected.items():
         record = records[name] = {"participant_id": scan.subject, "session_id": scan.session, "state": "done"}
-        status = read_status(status_path(settings.output_dir, scan.prefix)) if scan.prefix in processed else None
+        results = read_results(settings.output_dir, scan.prefix) if scan.prefix in processed else None
+        status = results.status if results else None
         if scan.prefix not in processed:
             record |= {"state": "missing", "reason": "no participant-level output"}
         elif status and not status.measured:
             record |= {"state": status.state, "reason": status.error or "its run has not finished"}
         elif not status and status_path(settings.output_dir, scan.prefix).exists():
             record |= {"state": "failed", "reason": "its status record is damaged"}
-        elif cause := _read_measurements(settings.output_dir / scan.prefix, values, freesurfer, warnings):
+        elif cause := _read_measurements(settings.output_dir / scan.prefix, results, values, freesurfer, warnings):
             record |= {"state": "failed", "reason": cause}
         elif status:
-            pipeline = {key: status.provenance[key] for key in ("version", "models", "normalisation")}
-            identity = hashlib.sha256(json.dumps(pipeline, sort_keys=True).encode()).hexdigest()[:8]
-            pipelines[identity], quality[name] = pipeline, status.quality
+            quality[name] = status.quality
             if status.flags and (regions := regions_with_lesion(settings.output_dir, scan.prefix)):
                 lesioned[name] = regions
             record |= {
                 "state": status.state,
-                "reason": " ".join(status.flags) or None,
-                "version": pipeline["version"],
-                "pipeline": identity,
+                "reason": status.reason,
+                "version": status.provenance["version"],
+                "pipeline": pipelines.add(name, status),
             }
 
     index = pd.Index(list(expected), name="scan")
@@ -88,7 +87,9 @@ def collect(settings: GroupSettings) -> Study:
     scans["rating"] = [ratings.get(name) for name in index]
     known = {*expected, *(prefix.name for prefix in processed)}
     warnings += [f"The ratings name {name}, which is no scan of this study." for name in ratings if name not in known]
-    warnings += _check_pipelines(scans, pipelines, settings.allow_mixed_versions)
+    warnings += pipelines.check(settings.allow_mixed_versions)
+    if pipelines.scans and len(unknown := index[(scans["state"] == "done") & scans["pipeline"].isna()]):
+        warnings.append(f"These scans have no status record, so their version is unknown: {', '.join(unknown)}.")
     if lesioned:
         warnings.append(
             f"A lesion touches some regions of {', '.join(lesioned)}. Their values are marked, not left out."
@@ -102,7 +103,7 @@ def collect(settings: GroupSettings) -> Study:
         pd.DataFrame.from_dict(quality, orient="index", dtype=float).reindex(index),
         values.table(index),
         freesurfer.table(index),
-        pipelines,
+        pipelines.provenance,
         lesioned,
         warnings,
     )
@@ -127,16 +128,19 @@ class _Columns:
         return pd.DataFrame(data, index, pd.MultiIndex.from_tuples(list(self.places), names=["region", "measure"]))
 
 
-def _read_measurements(prefix: Path, values: _Columns, freesurfer: _Columns, warnings: list[str]) -> str | None:
+def _read_measurements(
+    prefix: Path, results: Results | None, values: _Columns, freesurfer: _Columns, warnings: list[str]
+) -> str | None:
     """Add a scan's numbers, or return why they cannot be read."""
-    path, agreement = Path(f"{prefix}_morph.tsv"), Path(f"{prefix}_desc-freesurfer_agreement.tsv")
+    path, agreement = (Path(f"{prefix}_{ending}") for ending in (outputs.MORPH, outputs.FREESURFER_AGREEMENT))
     try:
         ours = {key: value for key, (value,) in read_numbers(path).items()}
     except UNREADABLE:
         ours = {}
     if not ours:
         return f"{path.name} is missing, empty or damaged"
-    if agreement.exists():
+    recorded = results and status_path(results.output_dir, results.prefix, "freesurfer").exists()
+    if results.file(outputs.FREESURFER_AGREEMENT) if results and recorded else agreement.exists():
         try:
             compared = read_numbers(agreement, ("value", "freesurfer"))
             freesurfer.add(prefix.name, {key: pair[key[1] not in ("dice", "hd95")] for key, pair in compared.items()})
@@ -144,19 +148,3 @@ def _read_measurements(prefix: Path, values: _Columns, freesurfer: _Columns, war
             warnings.append(f"{agreement.name} is damaged, so that comparison is left out.")
     values.add(prefix.name, ours)
     return None
-
-
-def _check_pipelines(scans: pd.DataFrame, pipelines: dict[str, dict[str, Any]], allowed: bool) -> list[str]:
-    if len(pipelines) <= 1:
-        unknown = scans.index[(scans["state"] == "done") & scans["pipeline"].isna()]
-        message = f"These scans have no status record, so their version is unknown: {', '.join(unknown)}."
-        return [message] if pipelines and len(unknown) else []
-    kinds = [
-        f"{count} like {scans.index[scans['pipeline'] == identity][0]} "
-        f"(version {pipelines[identity]['version']}, pipeline {identity})"
-        for identity, count in Counter(scans["pipeline"].dropna()).items()
-    ]
-    message = f"The scans were measured with different versions, models or normalisation: {'; '.join(kinds)}."
-    if not allowed:
-        raise UsageError(f"{message} Run the participant level again on all of them, or add --allow-mixed-versions")
-    return [message]

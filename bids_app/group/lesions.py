@@ -6,11 +6,12 @@ from typing import Any
 
 import pandas as pd
 
-from bids_app.errors import UsageError
+from bids_app.group.pipelines import Pipelines
 from bids_app.group.roster import chosen, raw_scans
-from bids_app.io import lesions as names
+from bids_app.io.results import read_results
 from bids_app.io.scan import Scan
-from bids_app.io.status import find_prefixes, read_status, status_path
+from bids_app.io.status import find_prefixes
+from bids_app.schema import outputs
 from bids_app.settings import GroupSettings
 from bids_app.stats import raters
 
@@ -43,44 +44,38 @@ def collect_lesions(settings: GroupSettings) -> LesionStudy | None:
     ):
         return None
     scans += [scan for scan in raw_scans(settings, "FLAIR") if scan.prefix not in processed]
-    rows, pipelines, warnings = [], [], []
-    found: dict[str, dict[str, pd.DataFrame]] = {names.REGIONS: {}, names.SCORES: {}}
+    rows, warnings, pipelines = [], [], Pipelines("FLAIR")
+    found: dict[str, dict[str, pd.DataFrame]] = {outputs.LESION_REGIONS: {}, outputs.RATER_SCORES: {}}
     for scan in scans:
-        name, status = scan.prefix.name, read_status(status_path(output_dir, scan.prefix, "FLAIR"))
+        name, results = scan.prefix.name, read_results(output_dir, scan.prefix, "FLAIR")
         row = {"scan": name, "participant_id": scan.subject, "session_id": scan.session}
-        if not status or (volumes := names.vouched_table(output_dir, scan.prefix, names.VOLUMES)) is None:
-            state, reason = "failed", (status and status.error) or "its results are unfinished or damaged"
+        if not results or (volumes := results.table(outputs.LESION_VOLUMES)) is None:
+            state, reason = "failed", (results and results.status.error) or "its results are unfinished or damaged"
             if scan.prefix not in processed:
                 state, reason = "missing", "no participant-level output"
             rows.append(row | {"state": state, "reason": reason})
             continue
-        rows.append(row | {"state": status.state, "reason": " ".join(status.flags) or None})
+        rows.append(row | {"state": results.status.state, "reason": results.status.reason})
         rows[-1] |= dict(zip(volumes["measure"], volumes["value"], strict=True))
-        if (
-            pipeline := {key: status.provenance[key] for key in ("version", "models", "normalisation", "recipe")}
-        ) not in pipelines:
-            pipelines.append(pipeline)
+        pipelines.add(name, results.status)
         for ending, tables in found.items():
-            if (table := names.vouched_table(output_dir, scan.prefix, ending)) is not None:
+            if (table := results.table(ending)) is not None:
                 tables[name] = table
     if left_out := [str(row["scan"]) for row in rows if "volume_ml" not in row]:
         warnings.append(
             f"These FLAIR scans failed or were not measured, and are in no statistic: {', '.join(left_out)}."
         )
-    if len(pipelines) > 1:
-        warnings.append("The FLAIR scans were segmented with different versions or models.")
-        if not settings.allow_mixed_versions:
-            raise UsageError(f"{warnings[-1]} Run the participant level again on all, or add --allow-mixed-versions")
+    warnings += pipelines.check(settings.allow_mixed_versions)
     study = {"lesions": pd.DataFrame(rows)}
-    if found[names.REGIONS]:
-        study["lesion_regions"] = _stacked(found[names.REGIONS])
-    if scored := found[names.SCORES]:
+    if found[outputs.LESION_REGIONS]:
+        study["lesion_regions"] = _stacked(found[outputs.LESION_REGIONS])
+    if scored := found[outputs.RATER_SCORES]:
         study |= _rater_tables(_stacked(scored))
         if len({(*table["rater"], table["reference"][0]) for table in scored.values()}) > 1:
             warnings.append("The scans have different raters, so the summary's rows are of different scans.")
         if unscored := [row["scan"] for row in rows if "volume_ml" in row and row["scan"] not in scored]:
             warnings.append(f"These scans have no scores against the raters: {', '.join(map(str, unscored))}.")
-    return LesionStudy(study, pipelines, warnings)
+    return LesionStudy(study, list(pipelines.provenance.values()), warnings)
 
 
 def _stacked(tables: dict[str, pd.DataFrame]) -> pd.DataFrame:

@@ -1,9 +1,7 @@
 """Choosing the scans of a valid BIDS dataset."""
 
-import json
 import logging
 from collections.abc import Callable, Sequence
-from contextlib import suppress
 from itertools import pairwise
 from pathlib import Path
 
@@ -28,12 +26,6 @@ def list_scans(root: Path, subjects: Sequence[str] = (), *, validate: bool = Tru
     except (BIDSValidationError, ValueError, TypeError) as error:
         raise InvalidDatasetError(f"{root}: {str(error).splitlines()[0]}") from None
     return discover_scans(root, subjects, strict=True)
-
-
-def dataset_name(root: Path) -> str | None:
-    with suppress(OSError, ValueError, LookupError, TypeError):
-        return str(json.loads((root / "dataset_description.json").read_bytes())["Name"])
-    return None
 
 
 def choose_scans(

@@ -1,8 +1,10 @@
 """Which files of a dataset are scans. Only the subjects asked for are listed, since pybids takes long to index all."""
 
+import json
 import logging
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from pathspec import GitIgnoreSpec
@@ -29,6 +31,12 @@ def discover_scans(root: Path, subjects: Sequence[str] = (), *, strict: bool) ->
         log.info("%s leaves out %d of %d scans", root / ".bidsignore", len(found) - len(scans), len(found))
     with_t1w = {scan.relative.parent for scan in scans if scan.source_suffix == "T1w" and scan.is_magnitude}
     return [scan for scan in scans if scan.source_suffix != "UNIT1" or scan.relative.parent not in with_t1w]
+
+
+def dataset_name(root: Path) -> str | None:
+    with suppress(OSError, ValueError, LookupError, TypeError):
+        return str(json.loads((root / "dataset_description.json").read_bytes())["Name"])
+    return None
 
 
 def _files(folder: Path, depth: int, strict: bool) -> list[Path]:

@@ -60,11 +60,11 @@ def scan_grid(path: Path) -> Grid:
     return grid
 
 
-def save_volume(volume: Volume, path: Path, step: float | None = None) -> None:
-    """Write NIfTI-1. With `step`, the data are integers that stand for multiples of it."""
+def save_volume(volume: Volume, path: Path, step: float | None = None, space: str = "scanner") -> None:
+    """Write NIfTI-1. With `step`, the data are integers that stand for multiples of it. `space` names a NIfTI code."""
     image = nib.Nifti1Image(volume.data.view(np.uint8) if volume.data.dtype == bool else volume.data, volume.affine)
-    image.set_sform(volume.affine, "scanner")
-    image.set_qform(volume.affine, "scanner")
+    image.set_sform(volume.affine, space)
+    image.set_qform(volume.affine, space)
     image.header.set_xyzt_units("mm")
     if step is not None:
         image.header.set_slope_inter(step, 0)
@@ -80,6 +80,8 @@ def _opened(path: Path) -> Iterator[tuple[ImageOpener, Any]]:
             raise UnusableScanError("the file is empty. Copy or convert it again")
         with ImageOpener(str(path)) as file:
             yield file, _header(file.read(nib.Nifti2Header.sizeof_hdr), path)
+    except FileNotFoundError:
+        raise UnusableScanError("there is no such file") from None
     except PermissionError:
         raise UnusableScanError("you have no permission to read the file") from None
     except READ_ERRORS as error:

@@ -9,19 +9,25 @@ from scipy import ndimage
 from bids_app.errors import InvalidDatasetError, UnusableScanError, naming
 from bids_app.io.images import load_volume
 from bids_app.io.scan import Scan
+from bids_app.schema import outputs
 from bids_app.volume import Box, Grid, Volume
 
-LESION = ("label-L_mask", "label-L_desc-*_mask")
-BRAIN = {"T1w": ("desc-brain_mask",), "FLAIR": ("desc-flairbrain_mask",)}
+LESION = (outputs.LESION_MASK, "label-L_desc-*_mask.nii.gz")
+# The masks that a user may correct, with their endings. The first is also the output's.
+CORRECTABLE: dict[str, dict[str, tuple[str, ...]]] = {
+    "T1w": {"brain": (outputs.BRAIN_MASK,)},
+    "FLAIR": {"brain": (outputs.FLAIR_BRAIN_MASK,), "lesion": LESION},
+}
 MIN_SHARE_INSIDE = 0.9
 OFF_CENTRE = np.array([0.002, 0.003, 0.005])  # voxels
 
 
 def find_mask(folder: Path, scan: Scan, endings: tuple[str, ...]) -> Path | None:
-    """The scan's mask with the first of these endings that the folder has."""
+    """The scan's mask with the first of these endings that the folder has, compressed or not."""
     for ending in endings:
         beside = (folder / scan.prefix).parent
-        found = sorted(path for end in ("nii", "nii.gz") for path in beside.glob(f"{scan.prefix.name}_{ending}.{end}"))
+        names = [f"{scan.prefix.name}_{own}" for own in (ending, ending.removesuffix(".gz"))]
+        found = sorted(path for name in names for path in beside.glob(name))
         if len(found) > 1:
             raise InvalidDatasetError(f"{' and '.join(map(str, found))} are both masks of this scan. Keep one")
         if found:

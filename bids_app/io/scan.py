@@ -50,10 +50,12 @@ class Scan:
         return self.relative.with_name(self.relative.name.rpartition("_")[0])
 
     def checked_grid(self) -> Grid:
-        """From the header alone, refusing what cannot be measured."""
-        grid, limit = scan_grid(self.path), MAX_VOXEL_MM[self.suffix]
-        if grid.spacing.max() > limit:
-            raise UnusableScanError(
-                f"its {grid.spacing.max():.3g} mm slices are too thick; the limit is {limit:.0f} mm"
-            )
-        return grid
+        return measurable_grid(self.path, self.suffix)
+
+
+def measurable_grid(path: Path, suffix: str) -> Grid:
+    """From the header alone, refusing what cannot be measured."""
+    grid, limit = scan_grid(path), MAX_VOXEL_MM[suffix]
+    if grid.spacing.max() > limit:
+        raise UnusableScanError(f"its {grid.spacing.max():.3g} mm slices are too thick; the limit is {limit:.0f} mm")
+    return grid

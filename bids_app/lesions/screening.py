@@ -4,6 +4,7 @@ import numpy as np
 from scipy import ndimage
 
 from bids_app.errors import UnusableScanError
+from bids_app.schema.flags import Flag
 from bids_app.volume import Volume, bounding_box
 
 USUAL_SLICE_MM = 7.2
@@ -12,7 +13,7 @@ MIN_EXTENT_MM = 100  # of a whole brain along any axis
 CUT_MM2 = 100
 
 
-def check_contrast(head: Volume, share: Volume) -> list[str]:
+def check_contrast(head: Volume, share: Volume) -> list[Flag]:
     """Compares the layer with most cortex with the deep brain.
 
     In T2w its CSF is bright. In T1w it is darker, but so it is in some FLAIR: between the two, a flag is returned.
@@ -26,18 +27,20 @@ def check_contrast(head: Volume, share: Volume) -> list[str]:
         raise UnusableScanError("the cortex is much darker than white matter, so this is not FLAIR. It may be T1w")
     if rim > MAX_RIM_OVER_DEEP:
         raise UnusableScanError("the CSF is bright, so this is not FLAIR. It may be T2w")
-    return ["The cortex is darker than white matter; check that this is not a T1w scan."] * int(
-        outer < USUAL_OUTER_OVER_DEEP
-    )
+    doubt = Flag("doubtful_contrast", "The cortex is darker than white matter; check that this is not a T1w scan.")
+    return [doubt] if outer < USUAL_OUTER_OVER_DEEP else []
 
 
-def cautions(tumour: Volume, mask: Volume) -> list[str]:
+def cautions(tumour: Volume, mask: Volume) -> list[Flag]:
     flags, spacing = [], tumour.grid.spacing
     if spacing.max() > USUAL_SLICE_MM:
-        flags.append(f"The slices are {spacing.max():.3g} mm thick; the model learnt from at most 7 mm.")
+        message = f"The slices are {spacing.max():.3g} mm thick; the model learnt from at most 7 mm."
+        flags.append(Flag("coarse_voxels", message))
     on_edges = sum(tumour.data.take([0, -1], axis).sum() * spacing.prod() / spacing[axis] for axis in range(3))
     if on_edges > CUT_MM2:
-        flags.append("The lesion reaches the edge of the image, so its volume is a lower bound.")
+        flags.append(Flag("cut_lesion", "The lesion reaches the edge of the image, so its volume is a lower bound."))
     elif min(side.stop - side.start for side in bounding_box(mask.data)) < MIN_EXTENT_MM:
-        flags.append("The image covers only part of the brain, so the lesion's volume is a lower bound.")
+        flags.append(
+            Flag("cut_brain", "The image covers only part of the brain, so the lesion's volume is a lower bound.")
+        )
     return flags

@@ -9,9 +9,9 @@ import pandas as pd
 
 from bids_app.group.analysis import Analysis
 from bids_app.group.collect import Study
-from bids_app.io.derivatives import figure_path
 from bids_app.reports.page import data_uri
 from bids_app.reports.subject import report_path
+from bids_app.schema import outputs
 
 EMBEDDED_THUMBNAILS = 2500  # the rest are linked, to keep the page quick
 STATE_ORDER = ["failed", "killed", "started", "flagged", "done", "missing"]
@@ -48,7 +48,9 @@ def scan_list(analysis: Analysis, output_dir: Path) -> list[dict[str, Any]]:
             row["report"] = f"{quote(report.name)}#{quote(row['scan'])}"
         if (
             row["state"] in ("done", "flagged")
-            and (path := figure_path(output_dir, Path(subject, row["scan"]), "thumbnail")).exists()
+            and (
+                path := output_dir / outputs.output_path(Path(subject, row["scan"]), outputs.figure("thumbnail"))
+            ).exists()
         ):
             embedded = rank < EMBEDDED_THUMBNAILS
             row["thumbnail"] = (

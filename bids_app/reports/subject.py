@@ -4,12 +4,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from bids_app.io import lesions
-from bids_app.io.derivatives import figure_path
-from bids_app.io.status import Status, find_prefixes, read_status, status_path
-from bids_app.io.tables import read_own_table
+from bids_app.io.lesions import regions_with_lesion
+from bids_app.io.results import Results, read_results
+from bids_app.io.status import Status, find_prefixes
 from bids_app.reports.page import data_uri, write_page
-from bids_app.schema import glossary
+from bids_app.schema import glossary, outputs
 
 FIGURES = {
     "mask": ("Brain mask", "The outline should enclose all of the brain. Everything farther from it is blanked."),
@@ -24,6 +23,7 @@ FIGURES = {
         "Yellow: cortex only here. Blue: cortex only in FreeSurfer. Red: other structures differ.",
     ),
 }
+LESION_TABLES = {"volumes": outputs.LESION_VOLUMES, "regions": outputs.LESION_REGIONS, "scores": outputs.RATER_SCORES}
 
 
 @dataclass(frozen=True)
@@ -33,7 +33,7 @@ class Section:
     status: Status
     figures: list[tuple[str, str, str]]  # title, caption and picture
     regions: dict[str, dict[str, float]]
-    lesion: dict[str, list[dict[str, Any]]]  # a FLAIR's tables, by ending
+    lesion: dict[str, list[dict[str, Any]]]  # a FLAIR's tables
     touched: list[str]  # a T1w's regions with a lesion
 
 
@@ -43,32 +43,28 @@ def report_path(output_dir: Path, subject: str) -> Path:
 
 def write_subject_report(output_dir: Path, subject: str) -> None:
     sections = [
-        _section(output_dir, prefix, suffix, status)
+        _section(results, suffix)
         for suffix in ("T1w", "FLAIR")
         for prefix in find_prefixes(output_dir, subject, suffix)
-        if (status := read_status(status_path(output_dir, prefix, suffix)))
+        if (results := read_results(output_dir, prefix, suffix))
     ]
     write_page("subject.html", report_path(output_dir, subject), subject=subject, sections=sections, glossary=glossary)
 
 
-def _section(output_dir: Path, prefix: Path, suffix: str, status: Status) -> Section:
-    section = Section(prefix.name + "_FLAIR" * (suffix == "FLAIR"), suffix, status, [], {}, {}, [])
-    if not status.measured:
-        return section
+def _section(results: Results, suffix: str) -> Section:
+    section = Section(results.prefix.name + "_FLAIR" * (suffix == "FLAIR"), suffix, results.status, [], {}, {}, [])
     for name, (title, caption) in FIGURES.items():
-        if (path := figure_path(output_dir, prefix, name, suffix)).exists():
+        if path := results.file(outputs.figure(name, suffix)):
             section.figures.append((title, caption, data_uri(path.read_bytes())))
-    if suffix == "FLAIR":
-        for ending in (lesions.VOLUMES, lesions.REGIONS, lesions.SCORES):
-            if (table := lesions.vouched_table(output_dir, prefix, ending)) is not None:
-                section.lesion[ending] = table.to_dict("records")
-        return section
-    section.touched.extend(lesions.regions_with_lesion(output_dir, prefix) or ())
-    if (path := output_dir / f"{prefix}_morph.tsv").exists():
-        for region, measure, value in read_own_table(path).itertuples(index=False):
+    for name, ending in LESION_TABLES.items():
+        if (table := results.table(ending)) is not None:
+            section.lesion[name] = table.to_dict("records")
+    if (table := results.table(outputs.MORPH)) is not None:
+        section.touched.extend(regions_with_lesion(results.output_dir, results.prefix) or ())
+        for region, measure, value in table.itertuples(index=False):
             section.regions.setdefault(region, {})[measure] = value
-    if (path := output_dir / f"{prefix}_desc-freesurfer_agreement.tsv").exists():
-        for row in read_own_table(path).to_dict("records"):
+    if (table := results.table(outputs.FREESURFER_AGREEMENT)) is not None:
+        for row in table.to_dict("records"):
             theirs = row["value"] if row["measure"] in ("dice", "hd95") else row["freesurfer"]
             section.regions.setdefault(row["region"], {})[f"freesurfer_{row['measure']}"] = theirs
     return section

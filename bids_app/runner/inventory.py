@@ -11,6 +11,7 @@ from bids_app.io.sidecars import describe_scanners
 from bids_app.io.status import read_status, status_path
 from bids_app.io.tables import print_table
 from bids_app.runner.plan import plan_run
+from bids_app.runner.work import Work
 from bids_app.settings import MAX_THICKNESS_VOXEL_MM, ParticipantSettings
 
 COLUMNS = ["scan", "shape", "voxel_mm", "scanner", "status", "action", "reason"]
@@ -18,9 +19,10 @@ COLUMNS = ["scan", "shape", "voxel_mm", "scanner", "status", "action", "reason"]
 
 def take_stock(settings: ParticipantSettings) -> int:
     plan = plan_run(settings)
-    pending = {job.scan for job in plan.pending()}
+    pending = {job.scan: works for job, works in plan.pending().items()}
     scans = sorted([*plan.skipped, *(job.scan for job in plan.jobs)], key=lambda scan: scan.relative)
-    rows = [_row(scan, settings, None if scan in pending else plan.skipped.get(scan, "already done")) for scan in scans]
+    reasons = {scan: plan.skipped.get(scan, "already done") for scan in scans if scan not in pending}
+    rows = [_row(scan, settings, pending.get(scan, []), reasons.get(scan)) for scan in scans]
     scanners = describe_scanners(settings.bids_dir, scans)
     table = pd.DataFrame(rows, columns=COLUMNS).assign(scanner=[scanners[scan] for scan in scans])
     print_table(table, sys.stdout)
@@ -28,7 +30,7 @@ def take_stock(settings: ParticipantSettings) -> int:
     return 0
 
 
-def _row(scan: Scan, settings: ParticipantSettings, why_not: str | None) -> dict[str, str | None]:
+def _row(scan: Scan, settings: ParticipantSettings, works: list[Work], why_not: str | None) -> dict[str, str | None]:
     earlier = read_status(status_path(settings.output_dir, scan.prefix, scan.suffix))
     row: dict[str, str | None] = {
         "scan": scan.relative.as_posix(),
@@ -42,6 +44,8 @@ def _row(scan: Scan, settings: ParticipantSettings, why_not: str | None) -> dict
     if why_not:
         return row | {"action": "skip", "reason": why_not}
     reasons = [earlier.error or ("its results are stale" if earlier.measured else "unfinished")] if earlier else []
+    if works and works[0].stage.follows:
+        reasons = [f"only these stages: {', '.join(work.stage.record for work in works)}"]
     if scan.suffix == "T1w" and grid.spacing.max() > MAX_THICKNESS_VOXEL_MM:
         reasons.append("the voxels are too coarse for thickness")
     return row | {"action": "use", "reason": "; ".join(reasons) or None}

@@ -10,15 +10,18 @@ from tqdm import tqdm
 
 from bids_app.errors import BidsAppError
 from bids_app.io.derivatives import describe_dataset
-from bids_app.io.status import Status, read_status
+from bids_app.io.status import Status, read_status, status_path
 from bids_app.reports.subject import report_path, write_subject_report
 from bids_app.runner.claims import open_claims
 from bids_app.runner.device import settle_device
-from bids_app.runner.job import TASKS, Job
+from bids_app.runner.job import Job
 from bids_app.runner.plan import plan_run
 from bids_app.runner.records import flag_lesions
 from bids_app.runner.scratch import run_scratch
-from bids_app.runner.supervisor import supervise
+from bids_app.runner.stages import STAGES
+from bids_app.runner.supervisor import Errors, supervise
+from bids_app.runner.work import scan_results
+from bids_app.runner.workers import Workers
 from bids_app.settings import ParticipantSettings
 
 log = logging.getLogger(__name__)
@@ -28,12 +31,12 @@ def run_participants(settings: ParticipantSettings) -> int:
     """Measure the scans that are missing or stale, and return the exit code."""
     settings = replace(settings, resources=settle_device(settings.resources))
     plan = plan_run(settings)
-    pending = plan.pending()
+    pending = list(plan.pending())
     if len(pending) < len(plan.jobs):
         log.info("%d of %d scans are already done", len(plan.jobs) - len(pending), len(plan.jobs))
     try:
         describe_dataset(settings.output_dir, settings.bids_dir)
-        ended = _measure(pending, settings) if pending else {}
+        errors = _measure(pending, settings) if pending else {}
     except OSError as error:
         if error.errno not in (errno.ENOSPC, errno.EDQUOT):
             raise
@@ -45,35 +48,51 @@ def run_participants(settings: ParticipantSettings) -> int:
     for job in plan.jobs:
         if job.scan.suffix == "T1w":  # in case a run was killed between a FLAIR's record and its T1w's flag
             flag_lesions(settings.output_dir, job.scan.prefix)
-        if status := ended.get(job) or read_status(job.status_path):
-            statuses.append(status)
-        report = report_path(settings.output_dir, job.scan.subject)
-        if not report.exists() or (
-            job.status_path.exists() and report.stat().st_mtime < job.status_path.stat().st_mtime
-        ):
+        statuses += [results.status for results in scan_results(job)]
+        if _report_is_behind(job):
             _report(job)
-        if status and status.measured and job.source["source_sha256"] is None:
-            log.warning("%s cannot be read now; its earlier results are kept", job.scan.path)
-    return _summarise(statuses, settings)
+        _warn_of_gaps(job)
+    _summarise(statuses, errors, settings)
+    return 1 if any(errors.values()) else 0
 
 
-def _measure(jobs: list[Job], settings: ParticipantSettings) -> dict[Job, Status]:
-    """T1w scans come first, since a FLAIR's lesion is placed among their regions."""
-    ended = {}
+def _measure(jobs: list[Job], settings: ParticipantSettings) -> dict[Job, Errors]:
+    """T1w scans come first, since the others' stages may read their results."""
+    errors = {}
     with (
         open_claims(settings.output_dir) as claims,
         run_scratch(settings.resources.work_dir) as scratch,
+        closing(Workers(scratch)) as workers,
         tqdm(total=len(jobs), unit="scan", smoothing=0, mininterval=0) as bar,
     ):
-        for suffix in TASKS:
-            with closing(supervise([job for job in jobs if job.scan.suffix == suffix], claims, scratch)) as results:
-                for job, status in results:
-                    ended[job] = status
+        for suffix in dict.fromkeys(stage.suffix for stage in STAGES):
+            own = [job for job in jobs if job.scan.suffix == suffix]
+            with closing(supervise(own, claims, workers, scratch)) as ended:
+                for job, errors[job] in ended:
                     for scan in job.t1ws if suffix == "FLAIR" else [job.scan]:
                         flag_lesions(settings.output_dir, scan.prefix)
                     _report(job)
                     bar.update()
-    return {job: status for job, status in ended.items() if status.error}
+    return errors
+
+
+def _report_is_behind(job: Job) -> bool:
+    report = report_path(job.settings.output_dir, job.scan.subject)
+    records = [status_path(job.settings.output_dir, job.scan.prefix, stage.record) for stage in STAGES]
+    return not report.exists() or any(report.stat().st_mtime < own.stat().st_mtime for own in records if own.exists())
+
+
+def _warn_of_gaps(job: Job) -> None:
+    """What this run lacked for the scan."""
+    settings, status = job.settings, read_status(job.status_path)
+    if status and status.measured and job.source["source_sha256"] is None:
+        log.warning("%s cannot be read now; its earlier results are kept", job.scan.path)
+    if job.scan.suffix == "T1w" and settings.fs_subjects_dir and not job.recon:
+        log.info("%s: No FreeSurfer comparison: the subjects folder has no result for this scan.", job.scan.relative)
+    if job.scan.suffix == "FLAIR" and len(job.raters) < len(settings.raters):
+        log.info(
+            "%s: Only %d of the %d raters drew this scan.", job.scan.relative, len(job.raters), len(settings.raters)
+        )
 
 
 def _report(job: Job) -> None:
@@ -83,17 +102,16 @@ def _report(job: Job) -> None:
         log.warning("No report for %s: %s", job.scan.subject, error)
 
 
-def _summarise(statuses: list[Status], settings: ParticipantSettings) -> int:
+def _summarise(statuses: list[Status], errors: dict[Job, Errors], settings: ParticipantSettings) -> None:
     for status in statuses:
         for note in status.notes:
             log.info("%s: %s", status.source, note)
         for flag in status.flags:
-            log.warning("%s: %s", status.source, flag)
-    failed = [status for status in statuses if status.error]
-    for status in failed:
-        log.error("%s: %s", settings.bids_dir / status.source, status.error)
+            log.warning("%s: %s", status.source, flag.message)
+    for job, causes in errors.items():
+        for cause in causes.values():
+            log.error("%s: %s", job.scan.path, cause)
     counts = Counter(status.state for status in statuses)
     log.info(
         "%s. Reports are in %s", ", ".join(f"{count} {state}" for state, count in counts.items()), settings.output_dir
     )
-    return 1 if failed else 0

@@ -6,15 +6,21 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from bids_app.errors import NothingMatchedError, UsageError
-from bids_app.io.dataset import choose_scans, dataset_name, list_scans
+from bids_app.io.dataset import choose_scans, list_scans
+from bids_app.io.derivatives import is_our_dataset
 from bids_app.io.filters import read_filter
 from bids_app.io.freesurfer import find_subject_dirs
-from bids_app.io.masks import BRAIN, LESION, find_mask
+from bids_app.io.masks import CORRECTABLE, LESION, find_mask
 from bids_app.io.scan import Scan
-from bids_app.io.status import read_status
 from bids_app.io.templates import find_space
 from bids_app.networks.cards import find_cards, read_card
+from bids_app.reports.subject import report_path
 from bids_app.runner.job import Job, Setup
+from bids_app.runner.origin import Origin
+from bids_app.runner.records import in_the_way
+from bids_app.runner.stages import STAGES
+from bids_app.runner.work import Work, pending_work
+from bids_app.schema import outputs
 from bids_app.settings import ParticipantSettings
 
 log = logging.getLogger(__name__)
@@ -27,20 +33,18 @@ class Plan:
     jobs: list[Job]
     skipped: dict[Scan, str]  # with the reason
 
-    def pending(self) -> list[Job]:
-        """The jobs whose results are missing or stale. A FLAIR's are stale while those of its T1w are."""
-        t1ws = {job.scan for job in self.jobs if job.scan.suffix == "T1w" and _is_pending(job)}
-        pending = [
-            job
-            for job in self.jobs
-            if t1ws.intersection([job.scan, *job.t1ws]) or (job.scan.suffix == "FLAIR" and _is_pending(job))
-        ]
-        if corrected := [job.scan.relative.name for job in pending if job.would_undo(read_status(job.status_path))]:
-            raise UsageError(
-                f"{', '.join(corrected)}: measured with a corrected mask that this run lacks. "
-                "Give --derivatives again, or delete the scan's status record to drop the correction"
-            )
-        return pending
+    def pending(self) -> dict[Job, list[Work]]:
+        """The jobs with stages that are missing or stale. One that reads its session waits for the session's T1w."""
+        works = {job: pending_work(job) for job in self.jobs}
+        firsts = [work for own in works.values() for work in own if not work.stage.follows]
+        _require_no_loss(firsts)
+        t1ws = {work.job.scan for work in firsts if work.stage.suffix == "T1w"}
+        readers = {stage.suffix for stage in STAGES if stage.reads_session}
+        return {
+            job: own
+            for job, own in works.items()
+            if own or (job.scan.suffix in readers and t1ws.intersection(job.t1ws))
+        }
 
 
 def plan_run(settings: ParticipantSettings) -> Plan:
@@ -80,8 +84,27 @@ def plan_run(settings: ParticipantSettings) -> Plan:
     return Plan(jobs, skipped)
 
 
-def _is_pending(job: Job) -> bool:
-    return not job.is_met_by(read_status(job.status_path))
+def _require_no_loss(works: list[Work]) -> None:
+    """Stop a run whose options are wrong for its output folder, before it writes anything."""
+    if not works:
+        return
+    output_dir, again = works[0].job.settings.output_dir, [(work, own) for work in works if (own := work.earlier())]
+    if taken := [work.job.scan.prefix.name for work, earlier in again if work.collides_with(earlier)]:
+        raise UsageError(
+            f"{output_dir} has results for {', '.join(taken)} from other images in another dataset. "
+            "Use a new output folder, or remove those results"
+        )
+    if corrected := [work.job.scan.relative.name for work, earlier in again if work.would_undo(earlier)]:
+        raise UsageError(
+            f"{', '.join(corrected)}: measured with a corrected mask that this run lacks. "
+            "Give --derivatives again, or delete that mask from the output folder to drop the correction"
+        )
+    for work in () if is_our_dataset(output_dir) else works:
+        if obstacle := in_the_way(work):
+            raise UsageError(f"{output_dir} holds files of your own: {obstacle.message}")
+        report = report_path(output_dir, work.job.scan.subject)
+        if report.exists() and not any(output_dir.glob(f"{report.stem}/**/*_{outputs.status('*')}")):
+            raise UsageError(f"{report} is not one of our reports, and is not replaced. Use another output folder")
 
 
 def _require_folders(settings: ParticipantSettings) -> None:
@@ -105,14 +128,8 @@ def _setup(settings: ParticipantSettings) -> Setup:
         if card.get("finished") is False:
             log.warning("%s: its training has not finished", paths[task])
     normalisation = settings.normalisation or cards["anatomy"]["recipe"]["normalisation"]
-    return Setup(
-        settings,
-        paths,
-        cards,
-        normalisation,
-        tuple(map(find_space, settings.output_spaces)),
-        dataset_name(settings.bids_dir),
-    )
+    spaces = {request: find_space(request) for request in settings.output_spaces}
+    return Setup(settings, cards, normalisation, Origin(settings.bids_dir, settings.output_dir), spaces)
 
 
 def _name_raters(folders: tuple[Path, ...]) -> dict[str, Path]:
@@ -126,11 +143,10 @@ def _name_raters(folders: tuple[Path, ...]) -> dict[str, Path]:
 
 def _job(scan: Scan, setup: Setup, raters: dict[str, Path], t1ws: list[Scan], recon: Path | None) -> Job:
     settings = setup.settings
-    kinds = {"brain": BRAIN[scan.suffix]} | ({"lesion": LESION} if scan.suffix == "FLAIR" else {})
     corrected = {
         kind: path
         for folder in settings.corrections
-        for kind, endings in kinds.items()
+        for kind, endings in CORRECTABLE[scan.suffix].items()
         if (path := find_mask(folder, scan, endings))
     }
     if scan.suffix == "T1w":
@@ -140,11 +156,6 @@ def _job(scan: Scan, setup: Setup, raters: dict[str, Path], t1ws: list[Scan], re
 
 
 def _check(jobs: list[Job], settings: ParticipantSettings, raters: dict[str, Path]) -> None:
-    if taken := [job.scan.prefix.name for job in jobs if job.collides_with(read_status(job.status_path))]:
-        raise UsageError(
-            f"{settings.output_dir} has results for {', '.join(taken)} from other images in another dataset. "
-            "Use a new output folder, or remove those results"
-        )
     problems = [
         f"--raters {folder}: no P_label-L_mask.nii.gz for any of these scans"
         for name, folder in raters.items()

@@ -1,68 +1,106 @@
-"""What a job leaves in the output folder. Files arrive only once all are made, and the status record last."""
+"""What a stage leaves in the output folder. Files arrive only once all are made, and the status record last.
 
+A stage replaces or deletes only the files that its own record lists.
+"""
+
+import os
 import shutil
+from collections.abc import Iterable
 from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
 
 from bids_app.io.atomic import atomic, remove_partials
+from bids_app.io.checksum import checksum
 from bids_app.io.lesions import regions_with_lesion
 from bids_app.io.status import Status, read_status, status_path, write_status
-from bids_app.runner.job import Job
+from bids_app.runner.work import Work
+from bids_app.schema import outputs
+from bids_app.schema.flags import Failure, Flag
 
-FAILED_AGAIN = "These are an earlier run's results, since a later one failed: "
-LESION_FLAG = "A lesion touches these regions, so their measures are unreliable: "
-UNPLACED_FLAG = "The session's FLAIR has a lesion. Run --lesions glioma again to learn which regions it touches."
+UNPLACED = Flag(
+    "lesion_unplaced", "The session's FLAIR has a lesion. Run --lesions glioma again to learn which regions it touches."
+)
 
 
-def begin(job: Job) -> None:
+def begin(work: Work) -> None:
     """Finished results stay vouched for until better ones replace them."""
-    earlier = read_status(job.status_path)
-    if not job.is_vouched_for_by(earlier):
-        write_status(replace(job.record(), outputs=earlier.outputs if earlier else []), job.status_path)
+    if not (earlier := work.earlier()) or not work.is_vouched_for_by(earlier):
+        write_status(_owning(work.record(), earlier), work.status_path)
 
 
-def conclude(job: Job, status: Status, staged: Path) -> Status:
+def conclude(work: Work, status: Status, staged: Path) -> Status:
     """Publish the files in `staged`, or record the failure."""
-    earlier = read_status(job.status_path)
+    earlier = work.earlier()
+    if status.measured and (obstacle := in_the_way(work, status.outputs)):
+        status = work.record().failed(obstacle)
     if status.measured:
-        _publish(job, status, staged, earlier.outputs if earlier else [])
-    elif earlier and job.is_vouched_for_by(earlier):
-        flags = [
-            *(flag for flag in earlier.flags if not flag.startswith(FAILED_AGAIN)),
-            f"{FAILED_AGAIN}{status.error}.",
-        ]
-        status = replace(earlier, state="flagged", flags=flags, error=status.error, retry=True)
+        status = _publish(work, status, staged, earlier)
+    elif earlier and work.is_vouched_for_by(earlier):
+        flags = [flag for flag in earlier.flags if flag.code != "rerun_failed"]
+        flags.append(
+            Flag("rerun_failed", f"These are an earlier run's results, since a later one failed: {status.error}.")
+        )
+        status = replace(earlier.flagged(flags), error=status.error, error_code=status.error_code, retry=True)
     else:
-        status = replace(status, outputs=earlier.outputs if earlier else [])
-    write_status(status, job.status_path)
+        status = _owning(status, earlier)
+    write_status(status, work.status_path)
     return status
+
+
+def in_the_way(work: Work, names: Iterable[str] | None = None) -> Failure | None:
+    """Why the stage may not write these files, or else its main ones: some are not its own, or have been edited."""
+    job, earlier = work.job, work.earlier()
+    folder, listed = job.settings.output_dir, earlier.outputs if earlier else []
+    if names is None:
+        names = [outputs.output_path(job.scan.prefix, ending).as_posix() for ending in work.stage.endings]
+    if foreign := [str(folder / name) for name in names if name not in listed and os.path.lexists(folder / name)]:
+        return Failure(
+            "file_in_the_way",
+            f"no status record lists {', '.join(foreign)}, and only listed files are replaced. "
+            "Move this scan's files out of anat/ and figures/, or use another output folder",
+        )
+    kept = work.provenance.get("corrected_sha256", {}).values()
+    written = earlier.editable_sha256 if earlier else {}
+    if edited := [
+        str(folder / name) for name in written if checksum([folder / name]) not in (None, written[name], *kept)
+    ]:
+        return Failure(
+            "file_in_the_way",
+            f"{', '.join(edited)} changed after it was written, and is not replaced. "
+            "Remove it, or move it to a folder of your own, which --derivatives takes",
+        )
+    return None
 
 
 def flag_lesions(output_dir: Path, t1w: Path) -> None:
     """Bring the record of the T1w with this prefix into line with its session's lesion tables."""
     if not (status := read_status(path := status_path(output_dir, t1w))) or not status.measured:
         return
-    flags = [flag for flag in status.flags if not flag.startswith((LESION_FLAG, UNPLACED_FLAG))]
+    flags = [flag for flag in status.flags if flag.code not in ("lesion_touches", "lesion_unplaced")]
     if (regions := regions_with_lesion(output_dir, t1w)) is None:
-        flags.append(UNPLACED_FLAG)
+        flags.append(UNPLACED)
     elif regions:
-        flags.append(f"{LESION_FLAG}{', '.join(regions)}.")
+        message = f"A lesion touches these regions, so their measures are unreliable: {', '.join(regions)}."
+        flags.append(Flag("lesion_touches", message))
     if flags != status.flags:
-        write_status(replace(status, state="flagged" if flags else "done", flags=flags), path)
+        write_status(status.flagged(flags), path)
 
 
-def _publish(job: Job, status: Status, staged: Path, earlier_outputs: list[str]) -> None:
-    output_dir = job.settings.output_dir
+def _owning(status: Status, earlier: Status | None) -> Status:
+    """A record without results still lists the stage's earlier files."""
+    return replace(status, outputs=earlier.outputs, editable_sha256=earlier.editable_sha256) if earlier else status
+
+
+def _publish(work: Work, status: Status, staged: Path, earlier: Status | None) -> Status:
+    scan, output_dir, listed = work.job.scan, work.job.settings.output_dir, earlier.outputs if earlier else []
     with ExitStack() as renames:
         for name in status.outputs:
             remove_partials(output_dir / name)
             shutil.copyfile(staged / name, renames.enter_context(atomic(output_dir / name)))
-        write_status(replace(job.record(), outputs=[*{*earlier_outputs, *status.outputs}]), job.status_path)
-    for stale in map(Path, set(earlier_outputs) - set(status.outputs)):
-        if (
-            stale.name.startswith(job.scan.prefix.name)
-            and stale.parts[0] == job.scan.subject
-            and ".." not in stale.parts
-        ):
+        write_status(replace(work.record(), outputs=sorted({*listed, *status.outputs})), work.status_path)
+    for stale in map(Path, set(listed) - set(status.outputs)):
+        if stale.name.startswith(scan.prefix.name) and stale.parts[0] == scan.subject and ".." not in stale.parts:
             (output_dir / stale).unlink(missing_ok=True)
+    editable = [name for name in status.outputs if name.endswith(outputs.EDITABLE)]
+    return replace(status, editable_sha256={name: checksum([staged / name]) for name in editable})

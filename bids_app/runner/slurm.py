@@ -48,10 +48,10 @@ def write_slurm_scripts(settings: ParticipantSettings, slurm: SlurmSettings) -> 
     earlier = [status for job in plan.jobs if (status := read_status(job.status_path))]
     slowest = max([0, *(sum(status.seconds.values()) for status in earlier)])
     memory_gb = max([*(costs.memory_gb(job.scan) for job in pending), *(s.peak_memory_gb or 0 for s in earlier)])
-    killed = any(status.state == "killed" and "memory" in str(status.error) for status in earlier)
+    killed = any(status.error_code in ("killed", "out_of_memory") for status in earlier)
     seconds: dict[str, float] = defaultdict(float)
-    for job in pending:
-        seconds[job.scan.subject] += max(costs.core_seconds(job.scan), slowest)
+    for job, works in pending.items():
+        seconds[job.scan.subject] += max(costs.core_seconds(job.scan, (work.stage for work in works)), slowest)
     tasks = min(math.ceil(len(seconds) / SUBJECTS_PER_TASK), MAX_TASKS, _max_array_size())
     longest = max(sum(list(seconds.values())[task::tasks]) for task in range(tasks))
     folder = settings.output_dir / "slurm"

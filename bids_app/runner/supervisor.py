@@ -1,68 +1,95 @@
 """One process a scan, so that a crash or a kill costs only that scan and never hangs the run."""
 
 import logging
-import multiprocessing.util
-import os
 import shutil
-import signal
 import tempfile
-import threading
 import time
 from collections import deque
 from collections.abc import Generator
 from contextlib import suppress
-from dataclasses import dataclass, replace
-from multiprocessing import connection
-from multiprocessing.process import BaseProcess
+from dataclasses import dataclass, field
 from pathlib import Path
 
-from bids_app.io.status import Status, read_status
+from bids_app.io.status import Status
 from bids_app.runner import records
 from bids_app.runner.allocation import share_out
 from bids_app.runner.claims import Claims
 from bids_app.runner.costs import memory_gb
 from bids_app.runner.job import Job
+from bids_app.runner.work import Work, pending_work
+from bids_app.runner.workers import Workers
+from bids_app.schema.flags import Failure
 
 log = logging.getLogger(__name__)
 
-MAX_SOCKET_FOLDER = 70  # characters
 POLL_SECONDS = 0.3
 DEADLINE_SECONDS = 3600  # for one scan, and for waiting on another run
 
+Errors = dict[str, str]  # why required stages failed, by record name
 
-@dataclass(frozen=True)
-class Worker:
+
+@dataclass
+class Attempt:
+    """A job's stages, from their start until each is recorded."""
+
     job: Job
-    process: BaseProcess
-    scratch: Path
-    deadline: float
+    works: list[Work]
+    errors: Errors = field(default_factory=dict)
+    scratch: Path = Path()
+    deadline: float = 0
+    stopped_by: Failure | None = None
 
-    def end(self, status: Status | None) -> Status:
-        """Record how the job ended. Without a status, its process died."""
-        self.process.kill()
-        self.process.join()
-        code = self.process.exitcode or 0
-        if status is None and code < 0:
-            cause = f"its process was killed by signal {-code}, perhaps for lack of memory"
-            status = replace(self.job.record(), state="killed", error=cause)
-        elif status is None:
-            status = replace(self.job.record(), state="failed", error="its process crashed; the log has the traceback")
+    def begin(self) -> None:
+        """Drop the stages that may not run, and record that the first stages have started."""
+        for work in list(self.works):
+            if (earlier := work.earlier()) and work.collides_with(earlier):
+                self._fail(work, "the output folder has another dataset's scan of this name")
+            elif work in self.works and (obstacle := records.in_the_way(work)):
+                self.conclude(work.stage.record, work.record().failed(obstacle))
+            elif work in self.works and not work.stage.follows:
+                try:
+                    records.begin(work)
+                except PermissionError as error:
+                    self._fail(work, _unwritable(error))
+
+    def conclude(self, record: str, status: Status) -> None:
+        for work in [work for work in self.works if work.stage.record == record]:
+            self.works.remove(work)
+            try:
+                status = records.conclude(work, status, self.scratch / "staged")
+            except PermissionError as error:
+                status = work.record().failed(Failure("unwritable", _unwritable(error)))
+            if status.error:
+                self._fail(work, status.error)
+
+    def end(self, failure: Failure) -> None:
+        """Its process has ended. If a stage was in progress, that is why it failed."""
         try:
-            return records.conclude(self.job, status, self.scratch / "staged")
-        except PermissionError as error:
-            return _refused(self.job, error)
+            if self.works:
+                self.conclude(self.works[0].stage.record, self.works[0].record().failed(self.stopped_by or failure))
         finally:
             shutil.rmtree(self.scratch, ignore_errors=True)
 
+    def _fail(self, work: Work, cause: str) -> None:
+        """Drop it, and the stages that follow it."""
+        if work.stage.required:
+            self.errors[work.stage.record] = cause
+        dropped = {work.stage.record}
+        for later in list(self.works):
+            if later is work or (later.stage.follows and later.stage.follows.record in dropped):
+                dropped.add(later.stage.record)
+                self.works.remove(later)
 
-def supervise(jobs: list[Job], claims: Claims, scratch: Path) -> Generator[tuple[Job, Status], None, None]:
+
+def supervise(
+    jobs: list[Job], claims: Claims, workers: Workers, scratch: Path
+) -> Generator[tuple[Job, Errors], None, None]:
     """Yield each job as it ends, here or in another run that shares the output folder."""
     if not jobs:
         return
     processes, threads = share_out(jobs[0].settings.resources, len(jobs), max(memory_gb(job.scan) for job in jobs))
-    _place_socket(scratch)
     waiting, warned, active = deque(jobs), False, time.monotonic()
-    running: dict[connection.Connection, Worker] = {}
+    running: dict[Path, Attempt] = {}
     try:
         while waiting or running:
             for _ in range(len(waiting)):
@@ -70,90 +97,57 @@ def supervise(jobs: list[Job], claims: Claims, scratch: Path) -> Generator[tuple
                     break
                 if not claims.take((job := waiting.popleft()).scan):
                     waiting.append(job)
-                elif status := _begin(job):
-                    claims.release(job.scan)
-                    yield job, status
+                    continue
+                (attempt := Attempt(job, pending_work(job))).begin()  # another run may have done it meanwhile
+                if attempt.works:
+                    attempt.scratch = Path(tempfile.mkdtemp(prefix=f"{job.scan.prefix.name}_", dir=scratch))
+                    attempt.deadline, running[attempt.scratch] = time.monotonic() + DEADLINE_SECONDS, attempt
+                    workers.start(attempt.scratch, attempt.works, threads)
                 else:
-                    running |= _start(job, scratch, threads)
+                    claims.release(job.scan)
+                    yield job, attempt.errors
             if running:
                 active = time.monotonic()
+                for attempt in _watch(running, workers):
+                    claims.release(attempt.job.scan)
+                    yield attempt.job, attempt.errors
             elif waiting and time.monotonic() > active + DEADLINE_SECONDS:
                 job = waiting.popleft()
-                yield job, replace(job.record(), state="failed", error="another run has claimed it and seems stuck")
-            elif waiting and not warned:
-                log.info("Waiting for another run, which is measuring %s", waiting[0].scan.prefix.name)
+                yield job, {job.scan.suffix: "another run has claimed it and seems stuck"}
+            elif waiting:
+                if not warned:
+                    log.info("Waiting for another run, which is measuring %s", waiting[0].scan.prefix.name)
                 warned = True
-            ready = connection.wait(list(running), POLL_SECONDS) if waiting or running else []
-            for pipe, worker in list(running.items()):
-                if pipe in ready or time.monotonic() > worker.deadline:
-                    del running[pipe]
-                    stuck = replace(worker.job.record(), state="killed", error="it had not ended after an hour")
-                    status = worker.end(_receive(pipe, worker.process) if pipe in ready else stuck)
-                    claims.release(worker.job.scan)
-                    yield worker.job, status
+                time.sleep(POLL_SECONDS)
     finally:
-        for worker in running.values():
+        if running:
+            workers.close()
+        for attempt in running.values():
             with suppress(OSError):
-                worker.end(replace(worker.job.record(), state="killed", error="the run was stopped"))
+                attempt.end(Failure("stopped", "the run was stopped"))
 
 
-def _begin(job: Job) -> Status | None:
-    """How the job ends without running, as when another run has done it meanwhile; or else None, and it has begun."""
-    earlier = read_status(job.status_path)
-    if job.collides_with(earlier):
-        return replace(job.record(), state="failed", error="the output folder has another dataset's scan of this name")
-    if job.is_met_by(earlier):
-        return earlier
-    try:
-        records.begin(job)
-    except PermissionError as error:
-        return _refused(job, error)
-    return None
+def _watch(running: dict[Path, Attempt], workers: Workers) -> list[Attempt]:
+    """Record the stages that end within a moment, and give the attempts whose processes have ended."""
+    for attempt in running.values():
+        if not attempt.stopped_by and time.monotonic() > attempt.deadline:
+            attempt.stopped_by = Failure("timeout", "it had not ended after an hour")
+            workers.kill(attempt.scratch)
+    ended = []
+    for scratch, news in workers.news(POLL_SECONDS):
+        if isinstance(news, int):
+            ended.append(running.pop(scratch))
+            ended[-1].end(_death(news))
+        else:
+            running[scratch].conclude(*news)
+    return ended
 
 
-def _refused(job: Job, error: OSError) -> Status:
-    return replace(job.record(), state="failed", error=f"its results cannot be written ({error})")
+def _death(exit_code: int) -> Failure:
+    if exit_code < 0:
+        return Failure("killed", f"its process was killed by signal {-exit_code}, perhaps for lack of memory")
+    return Failure("crashed", "its process crashed; the log has the traceback")
 
 
-def _start(job: Job, scratch: Path, threads: int) -> dict[connection.Connection, Worker]:
-    os.environ["PYTHONSAFEPATH"] = "1"  # or a folder named bids_app in the current one would hide the package
-    context = multiprocessing.get_context("forkserver")
-    context.set_forkserver_preload(["bids_app.runner.preload"])
-    ours, theirs = context.Pipe(duplex=False)
-    own = Path(tempfile.mkdtemp(prefix=f"{job.scan.prefix.name}_", dir=scratch))
-    process = context.Process(target=_work, args=(job, own, threads, theirs))
-    with theirs:
-        process.start()
-    return {ours: Worker(job, process, own, time.monotonic() + DEADLINE_SECONDS)}
-
-
-def _place_socket(scratch: Path) -> None:
-    """The fork server's socket needs a short path, which $TMPDIR may not be."""
-    places = os.environ.get("TMPDIR", ""), "/tmp", "/dev/shm"
-    usable = (place for place in places if len(place) < MAX_SOCKET_FOLDER and os.access(place, os.W_OK))
-    usual, tempfile.tempdir = tempfile.tempdir, next(usable, str(scratch))
-    multiprocessing.util.get_temp_dir()
-    tempfile.tempdir = usual
-
-
-def _receive(pipe: connection.Connection, process: BaseProcess) -> Status | None:
-    with pipe, suppress(EOFError, OSError):
-        return pipe.recv()
-    process.join(5)  # for its own exit code
-    return None
-
-
-def _work(job: Job, scratch: Path, threads: int, pipe: connection.Connection) -> None:
-    from bids_app.runner.worker import process_scan  # loaded by the fork server, never by the parent
-
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
-    threading.Thread(target=_end_with_parent, args=(scratch.parent,), daemon=True).start()
-    tempfile.tempdir = str(scratch)
-    pipe.send(process_scan(job, scratch, threads))
-
-
-def _end_with_parent(scratch: Path) -> None:
-    if parent := multiprocessing.parent_process():
-        parent.join()
-        shutil.rmtree(scratch, ignore_errors=True)
-        os._exit(1)
+def _unwritable(error: OSError) -> str:
+    return f"its results cannot be written ({error})"

@@ -1,82 +1,72 @@
-"""One scan's process: run its workflow in scratch space, and say what happened."""
+"""One scan's process: run its pending stages in scratch space, and say what happened to each."""
 
-import logging
-import math
+import json
+import shutil
+from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
+from urllib.parse import quote
 
-import torch
-from threadpoolctl import threadpool_limits
-
-from bids_app.interfaces.preprocessing import ModelInput
-from bids_app.io.derivatives import Derivatives
+from bids_app.errors import BidsAppError
+from bids_app.io.atomic import write_json
+from bids_app.io.scan import Scan
 from bids_app.io.status import Status
 from bids_app.networks.inference import choose_device, describe_device
-from bids_app.runner.job import Job
-from bids_app.workflows.anatomical import anatomical_workflow
-from bids_app.workflows.lesion import lesion_workflow
-from bids_app.workflows.wiring import Outcome, run_workflow
-
-# Steps that may fail without costing the measurements, with what the user then lacks.
-OPTIONAL_STEPS = {
-    "quality": "No QC measures",
-    "figures": "No figures",
-    "freesurfer": "No FreeSurfer comparison",
-    "regions": "No list of the regions that the lesion touches",
-    "raters": "No scores against the raters",
-}
+from bids_app.runner.work import Work
+from bids_app.schema import outputs
+from bids_app.schema.flags import Failure
+from bids_app.workflows.execution import Outcome, run_workflow
 
 
-def process_scan(job: Job, scratch: Path, threads: int) -> Status:
-    """The outputs that the status lists are in `scratch / "staged"`."""
-    for name in ("workflow", "interface", "utils"):
-        logging.getLogger(f"nipype.{name}").disabled = not job.settings.verbose
-    torch.set_num_threads(threads)
-    threadpool_limits(1, "blas")  # its rounding depends on the threads, and registration amplifies that
-    torch.backends.cudnn.allow_tf32 = False
-    torch.backends.cudnn.deterministic = True
-    setup, staged = job.setup, Derivatives(scratch / "staged", job.scan)
-    device = job.settings.resources.device
-    models = {task: ModelInput(setup.card_paths[task], checksum, device) for task, checksum in job.models.items()}
-    if job.scan.suffix == "T1w":
-        workflow = anatomical_workflow(
-            derivatives=staged,
-            models=models,
-            corrected=job.corrected,
-            normalisation=setup.normalisation,
-            spaces=setup.spaces,
-            recon=job.recon,
-        )
-    else:
-        t1ws = tuple(Derivatives(job.settings.output_dir, scan) for scan in job.measured_t1ws)
-        workflow = lesion_workflow(
-            derivatives=staged, models=models, corrected=job.corrected, t1ws=t1ws, raters=job.raters
-        )
-    return _concluded(job, run_workflow(workflow, scratch), staged.root)
+def run_stages(works: list[Work], scratch: Path, threads: int) -> Iterator[tuple[str, Status]]:
+    """Each stage's record name and status, with its outputs in `scratch / "staged"`. One after a failure is skipped."""
+    job, staged, failed = works[0].job, scratch / "staged", set()
+
+    def find(ending: str) -> Path:
+        name = outputs.output_path(job.scan.prefix, ending)
+        return staged / name if (staged / name).exists() else job.settings.output_dir / name
+
+    for work in works:
+        stage, folder = work.stage, scratch / work.stage.record
+        if stage.follows and stage.follows.record in failed:
+            failed.add(stage.record)
+            continue
+        try:
+            workflow = stage.workflow(job, work.provenance, find, threads)
+            status = _concluded(work, run_workflow(workflow, folder, verbose=job.settings.verbose), staged)
+        except BidsAppError as error:
+            status = work.record().failed(Failure("unusable_input", str(error)))
+        shutil.rmtree(folder, ignore_errors=True)
+        if not status.measured:
+            failed.add(stage.record)
+        yield stage.record, status
 
 
-def _concluded(job: Job, outcome: Outcome, staged: Path) -> Status:
-    if fatal := [cause for step, cause in outcome.errors.items() if step not in OPTIONAL_STEPS]:
-        return replace(job.record(), state="failed", error=fatal[0], seconds=outcome.seconds)
-    findings = outcome.findings
-    flags = [flag for found in findings for flag in found.flags]
-    flags += [f"{OPTIONAL_STEPS[step]}: {cause}." for step, cause in outcome.errors.items()]
-    notes = [note for found in findings for note in found.notes]
-    if job.scan.suffix == "T1w" and job.settings.fs_subjects_dir and not job.recon:
-        notes.append("No FreeSurfer comparison: the subjects folder has no result for this scan.")
-    if job.scan.suffix == "FLAIR" and len(job.raters) < len(job.settings.raters):
-        notes.append(f"Only {len(job.raters)} of the {len(job.settings.raters)} raters drew this scan.")
+def _concluded(work: Work, outcome: Outcome, staged: Path) -> Status:
+    if outcome.fatal:
+        return replace(work.record().failed(outcome.fatal), seconds=outcome.seconds)
+    device = work.job.settings.resources.device if work.stage.models else "cpu"
     return replace(
-        job.record(),
-        state="flagged" if flags else "done",
-        error=outcome.errors.get("raters"),
-        retry=bool(outcome.errors.keys() - {"freesurfer"}),
-        flags=flags,
-        notes=notes,
-        quality={name: value for found in findings for name, value in found.quality.items() if math.isfinite(value)},
-        outputs=[path.relative_to(staged).as_posix() for found in findings for path in found.files],
+        work.record().flagged(outcome.flags),
+        retry=bool(outcome.failures),
+        notes=outcome.notes,
+        quality=outcome.quality,
+        outputs=[name for path in outcome.files.values() for name in _stage(path, work.job.scan, staged)],
         seconds=outcome.seconds,
-        computed_on=describe_device(choose_device(job.settings.resources.device)),
+        computed_on=describe_device(choose_device(device)),
         step_memory_gb=outcome.memory_gb,
         peak_memory_gb=max(outcome.memory_gb.values()),
     )
+
+
+def _stage(path: Path, scan: Scan, staged: Path) -> Iterator[str]:
+    """Give a derivative its name in the output folder, and an image's sidecar its source."""
+    name = outputs.output_path(scan.prefix, path.name)
+    (staged / name).parent.mkdir(parents=True, exist_ok=True)
+    path.replace(staged / name)
+    yield name.as_posix()
+    if (sidecar := path.with_name(outputs.sidecar(path.name))).exists():
+        name = outputs.output_path(scan.prefix, sidecar.name)
+        sources = {"Sources": [f"bids:raw:{quote(scan.relative.as_posix())}"]}
+        write_json(staged / name, sources | json.loads(sidecar.read_bytes()))
+        yield name.as_posix()

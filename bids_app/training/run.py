@@ -11,7 +11,7 @@ from bids_app import __version__
 from bids_app.errors import NothingMatchedError, UsageError
 from bids_app.io.atomic import write_json
 from bids_app.io.checksum import checksum
-from bids_app.io.dataset import dataset_name
+from bids_app.io.discovery import dataset_name
 from bids_app.networks.bundle import Model, build_network, load_model, save_model
 from bids_app.networks.cards import read_card
 from bids_app.networks.inference import choose_device, place

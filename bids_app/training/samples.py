@@ -9,10 +9,14 @@ import numpy as np
 from scipy import ndimage
 
 from bids_app.errors import UnusableScanError, naming
+from bids_app.image.brainmask import strip_skull
 from bids_app.image.conform import RAS, conform
-from bids_app.image.morphology import filled, largest_component
+from bids_app.image.morphology import eroded, filled, largest_component
 from bids_app.image.registration import resample
 from bids_app.io.images import load_volume
+from bids_app.networks.bundle import load_model
+from bids_app.networks.cards import find_cards
+from bids_app.schema.outputs import BRAIN_MASK
 from bids_app.volume import Grid, Volume, bounding_box
 
 CLOSING_MM = 6.0
@@ -25,7 +29,7 @@ class Sample:
     site: str
     image: Path
     labels: Path
-    ours: bool = False  # the labels are this program's outputs, perhaps corrected
+    ours: bool | None = False  # the labels are this program's outputs, perhaps corrected; None if no one says
     cells: dict[str, str] = field(default_factory=dict)  # its row of participants.tsv
 
     @property
@@ -40,9 +44,17 @@ class Sample:
         on_head = scan.on(ids.grid, "nearest").data[ids.data > 0] > 0.05
         if on_head.sum() < max(0.8 * len(on_head), 1):
             raise UnusableScanError(f"{self.labels}: the labels do not lie on the brain in {self.image.name}")
-        if self.ours and self.labels.name.endswith("_mask.nii.gz"):  # it has the margin that training adds
+        if self.labels.name.endswith(BRAIN_MASK) and (has_margin(ids, scan) if self.ours is None else self.ours):
             ids = ids.like(ndimage.binary_erosion(ids.data, iterations=round(MASK_MARGIN_MM)))
         return scan, ids
+
+
+def has_margin(mask: Volume, scan: Volume) -> bool:
+    """Whether a 1 mm brain mask already has the margin that training adds, as the shipped network's does."""
+    ours = strip_skull(scan, load_model(find_cards()["brainmask"]).network).mask
+    edge = mask.like((mask.data > 0) & ~eroded(mask.data > 0))
+    depth = ndimage.distance_transform_edt(ours.data)[resample(edge, np.eye(4), ours.grid, labels=True).data] - 1
+    return not len(depth) or bool(np.median(depth) <= MASK_MARGIN_MM / 2)
 
 
 def load_labels(path: Path, grid: Grid | None = None) -> Volume:

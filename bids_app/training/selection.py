@@ -6,12 +6,13 @@ from pathlib import Path
 
 from bids_app.errors import NothingMatchedError, UsageError, naming
 from bids_app.io.dataset import find_scans
-from bids_app.io.derivatives import is_our_dataset
+from bids_app.io.derivatives import generators
 from bids_app.io.freesurfer import find_subject_dirs, is_dkt, lies_on_scan
 from bids_app.io.images import load_volume
 from bids_app.io.masks import LESION, find_mask
 from bids_app.io.participants import read_participants
 from bids_app.io.scan import Scan
+from bids_app.schema import outputs
 from bids_app.settings import LabelledDataset, Task, TrainingSettings
 from bids_app.training.samples import Sample
 
@@ -39,6 +40,8 @@ def select_samples(settings: TrainingSettings) -> tuple[list[Sample], list[Sampl
 def _labelled(dataset: LabelledDataset, task: Task, validate: bool) -> Iterator[Sample]:
     participants = read_participants(dataset.bids_dir)
     unlabelled = []
+    tools = set(generators(dataset.labels)) - {"Manual"}
+    ours = "bids_app" in tools if tools else None
     sites: dict[str, str] = {}  # each in its first spelling
     scans = find_scans(dataset.bids_dir, "FLAIR" if task == "glioma" else "T1w", validate=validate)
     recons = find_subject_dirs(dataset.labels, scans)
@@ -46,7 +49,7 @@ def _labelled(dataset: LabelledDataset, task: Task, validate: bool) -> Iterator[
         row = participants.describe(scan.subject, scan.session) or {}
         if labels := _find_labels(dataset.labels, scan, task, recons.get(scan)):
             site = sites.setdefault((name := row.get("site", dataset.bids_dir.name)).casefold(), name)
-            yield Sample(scan.subject, site, scan.path, labels, is_our_dataset(dataset.labels), row)
+            yield Sample(scan.subject, site, scan.path, labels, ours, row)
         else:
             unlabelled.append(scan.prefix.name)
     if unlabelled:
@@ -56,13 +59,15 @@ def _labelled(dataset: LabelledDataset, task: Task, validate: bool) -> Iterator[
 def _find_labels(folder: Path, scan: Scan, task: Task, recon: Path | None) -> Path | None:
     if task == "glioma":
         return find_mask(folder, scan, LESION)
-    candidates = [folder / f"{scan.prefix}_seg-aparcaseg_dseg.nii.gz"]
+    candidates = [
+        folder / f"{scan.prefix}_{ending}" for ending in (outputs.APARCASEG, outputs.FORMER[outputs.APARCASEG])
+    ]
     if recon and lies_on_scan(recon):
         candidates.append(recon / "mri" / "aparc+aseg.mgz")
     elif recon:
         log.warning("%s is not used: its volumes lie in its template's space, not on the scan", recon)
     if task == "brainmask":
-        candidates.insert(0, folder / f"{scan.prefix}_desc-brain_mask.nii.gz")
+        candidates.insert(0, folder / f"{scan.prefix}_{outputs.BRAIN_MASK}")
     return next((path for path in candidates if path.exists() and not (task == "parcels" and _has_dkt(path))), None)
 
 

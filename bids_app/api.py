@@ -1,0 +1,172 @@
+"""The Python API. It runs the command's own workflows, in the caller's process."""
+
+import gzip
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Literal
+
+import nibabel as nib
+import pandas as pd
+from nibabel.spatialimages import SpatialImage
+
+from bids_app.errors import BidsAppError, NothingMatchedError, UnusableScanError, UsageError
+from bids_app.io.tables import read_own_table
+from bids_app.runner.allocation import allocated_cpus
+from bids_app.runner.scratch import run_scratch
+from bids_app.schema import outputs
+from bids_app.schema.flags import Flag
+from bids_app.settings import Normalisation
+
+if TYPE_CHECKING:
+    from nipype import Workflow
+
+    from bids_app.workflows.execution import Outcome
+
+Image = str | Path | SpatialImage
+TEXT_COLUMNS = (
+    "participant_id",
+    "session_id",
+    "site",
+    "rater",
+    "reference",
+    "pipeline",
+)  # even where they look like numbers
+
+
+@dataclass(frozen=True)
+class Anatomy:
+    """A T1w scan's results. The images lie on its own grid, and are held in memory."""
+
+    table: pd.DataFrame  # region, measure and value
+    preproc: nib.Nifti1Image
+    brain_mask: nib.Nifti1Image
+    aparcaseg: nib.Nifti1Image
+    dseg: nib.Nifti1Image
+    tpms: dict[str, nib.Nifti1Image]  # GM, WM and CSF
+    thickness: nib.Nifti1Image | None  # None if the scan cannot give thickness
+    quality: dict[str, float]
+    flags: list[Flag]
+    notes: list[str]
+
+
+@dataclass(frozen=True)
+class Lesions:
+    """A FLAIR scan's results. The images lie on its own grid, and are held in memory."""
+
+    table: pd.DataFrame  # region, measure and value
+    mask: nib.Nifti1Image
+    probability: nib.Nifti1Image
+    brain_mask: nib.Nifti1Image
+    flags: list[Flag]
+    notes: list[str]
+
+
+def measure_t1w(
+    image: Image,
+    *,
+    surfaces: bool = False,
+    brain_mask: Image | None = None,
+    models: Sequence[str | Path] = (),
+    normalisation: Normalisation | None = None,
+    device: str = "auto",
+    threads: int | None = None,
+) -> Anatomy:
+    """Label a T1w head, and measure its volumes (mm³) and cortical thickness (mm).
+
+    `brain_mask` replaces the network's mask, and `models` are bundles to use in place of the shipped ones.
+    Raises `UnusableScanError` for a scan that cannot be measured.
+    """
+    from bids_app.workflows import init_anat_wf  # the networks take seconds to import
+
+    workflow = init_anat_wf(
+        surfaces=surfaces,
+        models=models,
+        normalisation=normalisation,
+        device=device,
+        omp_nthreads=threads or allocated_cpus(),
+    )
+    with run_scratch(None) as scratch:
+        outcome = _run(workflow, scratch, device, t1w=image, corrected_mask=brain_mask)
+        images = _images(outcome)
+        return Anatomy(
+            read_own_table(outcome.files[outputs.MORPH]),
+            images[outputs.PREPROC],
+            images[outputs.BRAIN_MASK],
+            images[outputs.APARCASEG],
+            images[outputs.TISSUES],
+            {tissue: images[ending] for tissue, ending in outputs.TISSUE_PROBABILITIES.items()},
+            images.get(outputs.THICKNESS),
+            outcome.quality,
+            outcome.flags,
+            outcome.notes,
+        )
+
+
+def segment_lesions(
+    image: Image,
+    kind: Literal["glioma"],
+    *,
+    brain_mask: Image | None = None,
+    models: Sequence[str | Path] = (),
+    device: str = "auto",
+    threads: int | None = None,
+) -> Lesions:
+    """Segment the lesions of one kind in a FLAIR head, and measure them in mL. The rest is as for `measure_t1w`."""
+    from bids_app.workflows import init_glioma_wf
+
+    if kind != "glioma":
+        raise UsageError(f"kind={kind!r}: the only kind of lesion is 'glioma'")
+    workflow = init_glioma_wf(models=models, device=device, omp_nthreads=threads or allocated_cpus())
+    with run_scratch(None) as scratch:
+        outcome = _run(workflow, scratch, device, flair=image, corrected_mask=brain_mask)
+        images = _images(outcome)
+        return Lesions(
+            read_own_table(outcome.files[outputs.LESION_VOLUMES]),
+            images[outputs.LESION_MASK],
+            images[outputs.LESION_PROBABILITY],
+            images[outputs.FLAIR_BRAIN_MASK],
+            outcome.flags,
+            outcome.notes,
+        )
+
+
+def load_study(output_dir: str | Path) -> dict[str, pd.DataFrame]:
+    """The group level's tables by name, such as `morph_wide` and `contrast`."""
+    paths = [path for path in sorted(Path(output_dir, "group").glob("*.tsv")) if path.with_suffix(".json").exists()]
+    if not paths:
+        raise NothingMatchedError(f"{output_dir}: no group tables here. Run the group level first")
+    return {path.stem: read_own_table(path, text=TEXT_COLUMNS) for path in paths}
+
+
+def _run(workflow: "Workflow", scratch: Path, device: str, **images: Image | None) -> "Outcome":
+    """The first image is the scan."""
+    from bids_app.networks.inference import choose_device
+    from bids_app.workflows.execution import run_workflow
+
+    choose_device(device)
+    paths = {name: _as_file(image, scratch / f"{name}.nii") for name, image in images.items() if image is not None}
+    workflow.get_node("inputnode").inputs.trait_set(**paths)
+    outcome = run_workflow(workflow, scratch)
+    if failure := outcome.fatal:
+        scan = next(iter(images.values()))
+        kind = UnusableScanError if failure.code == "unusable_input" else BidsAppError
+        raise kind(f"{scan if isinstance(scan, str | Path) else 'The image'}: {failure.message}")
+    return outcome
+
+
+def _as_file(image: Image, spare: Path) -> Path:
+    if isinstance(image, str | Path):
+        return Path(image).expanduser().absolute()
+    if image.affine is None:
+        raise UnusableScanError("The image has no affine, so its left and right are unknown")
+    nib.save(image, spare)
+    return spare
+
+
+def _images(outcome: "Outcome") -> dict[str, nib.Nifti1Image]:
+    return {
+        ending: nib.Nifti1Image.from_bytes(gzip.decompress(path.read_bytes()))
+        for ending, path in outcome.files.items()
+        if ending.endswith(".nii.gz")
+    }

@@ -1,0 +1,59 @@
+"""A scan's stages read as one, for reports and the group level."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import pandas as pd
+
+from bids_app.io.status import Status, read_records
+from bids_app.io.tables import read_own_table
+from bids_app.schema import outputs
+from bids_app.schema.flags import Flag
+
+
+@dataclass(frozen=True)
+class Results:
+    """`status` is the first stage's, with the flags, notes, QC measures and outputs of the current later ones."""
+
+    output_dir: Path
+    prefix: Path
+    status: Status
+
+    def file(self, ending: str) -> Path | None:
+        """An output, if a current record vouches for it."""
+        for own in (ending, outputs.FORMER.get(ending, ending)) if self.status.measured else ():
+            name = outputs.output_path(self.prefix, own)
+            if name.as_posix() in self.status.outputs and (self.output_dir / name).exists():
+                return self.output_dir / name
+        return None
+
+    def path(self, ending: str) -> Path:
+        """As `file`, for a step that will say itself that the file is missing."""
+        return self.file(ending) or self.output_dir / outputs.output_path(self.prefix, ending)
+
+    def table(self, ending: str) -> pd.DataFrame | None:
+        return read_own_table(path, text=("rater", "reference")) if (path := self.file(ending)) else None
+
+
+def read_results(output_dir: Path, prefix: Path, record: str = "T1w") -> Results | None:
+    """Those of the first stage with this record, and of the stages that follow it."""
+    records = read_records(output_dir, prefix, record)
+    if not (whole := records.pop(record, None)):
+        return None
+    current = {record: whole.identity}
+    for name, later in records.items() if whole.measured else ():
+        if not later.provenance["follows"].items() <= current.items():
+            note = f"The outputs of the {name} stage are from earlier results, and are not used. Ask for it again."
+            whole = replace(whole, notes=whole.notes + [note] * bool(later.outputs))
+        elif later.measured:
+            current[name] = later.identity
+            whole = replace(
+                whole.flagged(whole.flags + later.flags),
+                notes=whole.notes + later.notes,
+                quality=whole.quality | later.quality,
+                outputs=whole.outputs + later.outputs,
+            )
+        else:
+            flag = Flag("step_failed", f"The {name} stage gave nothing: {later.error or 'it has not finished'}.")
+            whole = whole.flagged([*whole.flags, flag])
+    return Results(output_dir, prefix, whole)

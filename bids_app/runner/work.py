@@ -1,0 +1,95 @@
+"""One stage of one scan, and whether it need run at all."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from bids_app import __version__
+from bids_app.io.masks import CORRECTABLE
+from bids_app.io.results import Results, read_results
+from bids_app.io.status import Status, read_records, status_path
+from bids_app.runner.job import Job
+from bids_app.runner.stages import STAGES, Stage
+from bids_app.schema.outputs import output_path
+
+
+@dataclass(frozen=True, eq=False)
+class Work:
+    job: Job
+    stage: Stage
+    provenance: dict[str, Any]
+
+    @property
+    def status_path(self) -> Path:
+        return status_path(self.job.settings.output_dir, self.job.scan.prefix, self.stage.record)
+
+    def earlier(self) -> Status | None:
+        return _records(self.job).get(self.stage.record)
+
+    def record(self) -> Status:
+        """That of the stage in progress."""
+        status = Status(self.job.scan.relative.as_posix(), "started", self.provenance)
+        return status if self.stage.follows else replace(status, **self.job.setup.origin.fields)
+
+    def is_met_by(self, earlier: Status) -> bool:
+        """Whether earlier results are current. They outlive a dropped source file, and a correction not given again."""
+        wanted = {key: value for key, value in self.provenance.items() if key != "source_stamp" and value is not None}
+        if earlier.retry or not all(earlier.provenance.get(key) == value for key, value in wanted.items()):
+            return False
+        if not earlier.measured:
+            return not self.stage.required and earlier.error_code == "unusable_input"
+        return all((self.job.settings.output_dir / name).exists() for name in earlier.outputs)
+
+    def is_vouched_for_by(self, earlier: Status) -> bool:
+        """Whether it records results of this very input, or of an image that cannot be read now."""
+        key = "follows" if self.stage.follows else "source_sha256"
+        return earlier.measured and self.provenance[key] in (None, earlier.provenance[key])
+
+    def would_undo(self, earlier: Status) -> bool:
+        """Whether earlier results still hold a corrected mask that this run lacks."""
+        had, has = (own.get("corrected_sha256") or {} for own in (earlier.provenance, self.provenance))
+        scan, folder = self.job.scan, self.job.settings.output_dir
+        lacking = (CORRECTABLE[scan.suffix][kind][0] for kind in had.keys() - has.keys())
+        return earlier.measured and any((folder / output_path(scan.prefix, own)).exists() for own in lacking)
+
+    def collides_with(self, earlier: Status) -> bool:
+        """Whether earlier results of this name are of another dataset's scan."""
+        replaces = earlier.measured and not self.stage.follows and not self.is_vouched_for_by(earlier)
+        return replaces and not self.job.setup.origin.gave(earlier)
+
+
+def pending_work(job: Job) -> list[Work]:
+    """The stages asked for whose results are missing or stale, in order."""
+    records, pending = _records(job), []
+    identities: dict[str, str] = {}
+    for stage in STAGES:
+        follows = stage.follows.record if stage.follows else None
+        if stage.suffix != job.scan.suffix or (follows and follows not in identities) or not stage.is_asked_for(job):
+            continue
+        earlier = records.get(stage.record)
+        provenance: dict[str, Any] = {"version": __version__}
+        if stage.models:
+            provenance["models"] = {task: job.setup.cards[task]["sha256"] for task in stage.models}
+        if follows:
+            provenance["follows"] = {follows: identities[follows]}
+        work = Work(job, stage, provenance | stage.provenance(job, earlier))
+        if earlier and work.is_met_by(earlier):
+            identities[stage.record] = earlier.identity
+        else:
+            identities[stage.record] = Status("", "started", work.provenance).identity
+            pending.append(work)
+    return pending
+
+
+def scan_results(job: Job) -> list[Results]:
+    found = (read_results(job.settings.output_dir, job.scan.prefix, record) for record in _first_records(job))
+    return [results for results in found if results]
+
+
+def _records(job: Job) -> dict[str, Status]:
+    chains = (read_records(job.settings.output_dir, job.scan.prefix, record) for record in _first_records(job))
+    return {name: status for chain in chains for name, status in chain.items()}
+
+
+def _first_records(job: Job) -> list[str]:
+    return [stage.record for stage in STAGES if stage.suffix == job.scan.suffix and not stage.follows]

@@ -1,0 +1,76 @@
+"""Starting and ending scans' processes, through a server that has imported the networks once.
+
+multiprocessing's own fork server would run the caller's script again, and needs a short path for its socket.
+"""
+
+import multiprocessing
+import os
+import signal
+import subprocess
+import sys
+from contextlib import suppress
+from pathlib import Path
+
+from bids_app.io.status import Status
+from bids_app.runner.work import Work
+
+News = tuple[str, Status] | int  # a stage's record name and status, or last of all the process's exit code
+
+
+class Workers:
+    """Each worker is known by its scratch folder."""
+
+    def __init__(self, run_scratch: Path) -> None:
+        self._run_scratch = run_scratch
+        self._server: subprocess.Popen[bytes] | None = None
+        self._running: set[Path] = set()
+
+    def start(self, scratch: Path, works: list[Work], threads: int) -> None:
+        if not self._server:
+            self._serve()
+        self._running.add(scratch)
+        self._send(scratch, works, threads)
+
+    def kill(self, scratch: Path) -> None:
+        self._send(scratch, [], 0)
+
+    def news(self, seconds: float) -> list[tuple[Path, News]]:
+        """What has happened, or happens within these seconds. If the server dies, so do its workers."""
+        try:
+            found = [self._pipe.recv()] if self._pipe.poll(seconds) else []
+        except (EOFError, OSError):
+            code = self.close()
+            found = [(scratch, code) for scratch in self._running]
+        self._running -= {scratch for scratch, news in found if isinstance(news, int)}
+        return found
+
+    def close(self) -> int:
+        """End the server and with it the workers, and give its exit code."""
+        if not (server := self._server):
+            return 0
+        self._server = None
+        self._pipe.close()
+        with suppress(subprocess.TimeoutExpired):
+            server.wait(2)
+        server.kill()
+        return server.wait()
+
+    def _serve(self) -> None:
+        self._pipe, theirs = multiprocessing.Pipe()
+        with theirs:
+            self._server = subprocess.Popen(
+                [sys.executable, "-P", "-m", "bids_app.runner.server", str(theirs.fileno()), self._run_scratch],
+                stdin=subprocess.DEVNULL,
+                env=os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)},  # it must find the same packages
+                pass_fds=[theirs.fileno()],
+                preexec_fn=_ignore_interrupts,
+            )
+
+    def _send(self, *message: object) -> None:
+        with suppress(OSError):  # `news` will find that the server has died
+            self._pipe.send(message)
+
+
+def _ignore_interrupts() -> None:
+    """Ctrl-C is for the supervisor, which records what was stopped."""
+    signal.signal(signal.SIGINT, signal.SIG_IGN)

@@ -1,0 +1,53 @@
+"""The codes of flags and failures. Programs read the code, and people the message."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+FlagCode = Literal[
+    # A QC measure of this name is outside its usual range.
+    "score",
+    "cnr",
+    "wm_unevenness",
+    "template_overlap",
+    "asymmetry",
+    "mean_thickness",
+    # What the scan cannot measure.
+    "coarse_voxels",
+    "cut_brain",
+    # Lesions.
+    "doubtful_contrast",
+    "cut_lesion",
+    "raters_disagree",
+    "lesion_touches",
+    "lesion_unplaced",
+    # The run.
+    "step_failed",
+    "rerun_failed",
+    "uncoded",  # from a record of format 1 or 2
+]
+
+FailureCode = Literal[
+    "unusable_input",
+    "out_of_memory",
+    "killed",  # by a signal, which is most often the kernel's for lack of memory
+    "timeout",
+    "stopped",
+    "crashed",
+    "unwritable",
+    "file_in_the_way",
+    "uncoded",
+]
+
+
+@dataclass(frozen=True)
+class Flag:
+    """A doubt about results that are kept."""
+
+    code: FlagCode
+    message: str
+
+
+@dataclass(frozen=True)
+class Failure:
+    code: FailureCode
+    message: str

@@ -1,0 +1,61 @@
+"""The names of a scan's outputs. Each is an ending, which follows the source's path without its suffix."""
+
+from pathlib import Path
+
+from bids_app.schema.labels import TISSUE_INDEX
+
+PREPROC = "desc-preproc_T1w.nii.gz"
+BRAIN_MASK = "desc-brain_mask.nii.gz"
+APARCASEG = "desc-aparcaseg_dseg.nii.gz"
+TISSUES = "dseg.nii.gz"
+TISSUE_PROBABILITIES = {tissue: f"label-{tissue}_probseg.nii.gz" for tissue in TISSUE_INDEX}
+THICKNESS = "thickness.nii.gz"
+MORPH = "morph.tsv"
+FREESURFER_AGREEMENT = "desc-freesurfer_agreement.tsv"
+
+FLAIR_BRAIN_MASK = "desc-flairbrain_mask.nii.gz"
+LESION_MASK = "label-L_mask.nii.gz"
+LESION_PROBABILITY = "label-L_probseg.nii.gz"
+LESION_VOLUMES = "lesion.tsv"
+LESION_REGIONS = "desc-regions_lesion.tsv"
+CONSENSUS_MASK = "label-L_desc-staple_mask.nii.gz"
+CONSENSUS_PROBABILITY = "label-L_desc-staple_probseg.nii.gz"
+RATER_SCORES = "desc-raters_agreement.tsv"
+
+LABEL_TABLE = "desc-aparcaseg_dseg.tsv"  # at the top of the output folder
+FORMER = {APARCASEG: "seg-aparcaseg_dseg.nii.gz"}  # before 0.3.0
+EDITABLE = ("_mask.nii.gz", "_dseg.nii.gz")  # people correct these by hand
+NOT_IN_BIDS = (
+    "*.html",
+    "figures",
+    "group",
+    "*_morph.*",
+    "*_thickness.*",
+    "*_xfm.*",
+    "*_status.json",
+    "*_agreement.*",
+    "*_lesion.*",
+    "slurm",
+)
+
+
+def status(record: str) -> str:
+    return f"desc-{record}_status.json"
+
+
+def transform(source: str, target: str, extension: str = ".txt") -> str:
+    return f"from-{source}_to-{target}_mode-image_xfm{extension}"
+
+
+def figure(name: str, suffix: str = "T1w") -> str:
+    return f"desc-{name}_{suffix}.webp"
+
+
+def sidecar(image: str) -> str:
+    return image.removesuffix(".nii.gz") + ".json"
+
+
+def output_path(prefix: Path, ending: str) -> Path:
+    """Relative to the output folder."""
+    folder = Path(prefix.parts[0], "figures") if ending.endswith(".webp") else prefix.parent
+    return folder / f"{prefix.name}_{ending}"

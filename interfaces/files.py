@@ -1,0 +1,143 @@
+"""The files that steps read and write in the current folder.
+
+A working image is uncompressed NIfTI-2, whose affine has double precision. It is stored with its axes reversed, which
+is how the array lies in memory, and is read back in RAS+ order. A derivative is NIfTI-1, with a sidecar.
+"""
+
+from pathlib import Path
+
+import nibabel as nib
+import numpy as np
+import pandas as pd
+from matplotlib.figure import Figure
+
+from bids_app.errors import UsageError, naming
+from bids_app.image import brainmask
+from bids_app.image.conform import RAS, conform
+from bids_app.io.atomic import write_json
+from bids_app.io.images import load_volume, save_volume
+from bids_app.io.masks import load_mask
+from bids_app.io.tables import write_table
+from bids_app.io.transforms import load_transform, save_transform
+from bids_app.reports import figures
+from bids_app.schema import labels, outputs
+from bids_app.volume import Volume
+
+MARK = b"bids_app working image"
+REVERSED = [2, 1, 0, 3]
+PROBABILITY = (1 / 255, np.uint8)  # the step and type that store one
+
+
+def write(volume: Volume, name: str) -> Path:
+    data = volume.data.view(np.uint8) if volume.data.dtype == bool else volume.data
+    image = nib.Nifti2Image(data.T, volume.affine[:, REVERSED])
+    image.header["descrip"] = MARK
+    image.header.set_xyzt_units("mm")
+    image.to_filename(path := Path(f"{name}.nii").absolute())
+    return path
+
+
+def read(path: str) -> Volume:
+    if not _is_working_image(path):
+        raise UsageError(f"{path}: not a working image. This input must be the output of an earlier step")
+    image = nib.Nifti2Image.from_filename(path, mmap="c")
+    return Volume(np.asarray(image.dataobj).T, image.affine[:, REVERSED])
+
+
+def read_mask(path: str) -> Volume:
+    mask = read(path)
+    return mask.like(mask.data > 0)
+
+
+def load(path: str, dtype: type = np.float32) -> Volume:
+    """Any image, in RAS+ order."""
+    with naming(Path(path)):
+        volume = load_volume(Path(path)).oriented(RAS)
+    return volume.like(volume.data.astype(dtype, copy=False))
+
+
+def read_scan(path: str) -> Volume:
+    """Any head, conformed unless a step has done that."""
+    if _is_working_image(path):
+        return read(path)
+    with naming(Path(path)):
+        return conform(load_volume(Path(path)))[0]
+
+
+def read_brain_mask(path: str, scan: Volume) -> Volume:
+    """Any brain mask of this scan, on the working grid."""
+    if _is_working_image(path):
+        return read_mask(path)
+    drawn = load_mask(Path(path), scan.grid)
+    with naming(Path(path)):
+        return brainmask.adopt(drawn)
+
+
+def write_probabilities(probabilities: np.ndarray, mask: Volume) -> list[Path]:
+    """From (voxels in the mask, structures), an image for each structure, cropped to where it is not zero."""
+    voxels, paths = np.array(np.nonzero(mask.data)), []
+    for index, possible in enumerate(np.ascontiguousarray((probabilities > 0).T)):
+        rows = np.flatnonzero(possible) if possible.any() else np.zeros(1, int)
+        low, high = (places := voxels.take(rows, axis=1)).min(axis=1), places.max(axis=1) + 1
+        grid = mask.grid.crop(tuple(map(slice, low.tolist(), high.tolist())))
+        data = np.zeros(grid.shape, np.float32)
+        data[tuple(places - low[:, None])] = probabilities[rows, index]
+        paths.append(write(Volume(data, grid.affine), f"probability_{labels.STRUCTURES[index].name}"))
+    return paths
+
+
+def read_probabilities(paths: list[str], mask: Volume) -> np.ndarray:
+    rows = np.cumsum(mask.data, dtype=np.int32).reshape(mask.data.shape) - 1
+    probabilities = np.zeros((rows.max() + 1, len(paths)), np.float32)
+    for index, part in enumerate(map(read, paths)):
+        low = np.rint(np.linalg.solve(mask.affine, part.affine[:, 3])[:3]).astype(int)
+        possible = part.data > 0
+        probabilities[rows[tuple(map(slice, low, low + part.data.shape))][possible], index] = part.data[possible]
+    return probabilities
+
+
+def write_rows(table: pd.DataFrame, name: str) -> Path:
+    """A working table, with every digit."""
+    table.to_csv(path := Path(f"{name}.tsv").absolute(), sep="\t", index=False, na_rep="n/a")
+    return path
+
+
+def read_rows(path: str) -> pd.DataFrame:
+    return pd.read_csv(path, sep="\t")
+
+
+def read_transform(path: str) -> np.ndarray:
+    return load_transform(Path(path))
+
+
+def image_derivative(
+    volume: Volume, ending: str, step: float | None = None, space: str = "scanner", **metadata: object
+) -> Path:
+    save_volume(volume, path := Path(ending).absolute(), step, space)
+    write_json(Path(outputs.sidecar(ending)), metadata)
+    return path
+
+
+def table_derivative(table: pd.DataFrame, ending: str) -> Path:
+    write_table(table, path := Path(ending).absolute())
+    return path
+
+
+def transform_derivatives(affine: np.ndarray, source: str, target: str) -> list[Path]:
+    """As text, which sMRIPrep reads, and in ANTs' own form."""
+    paths = [Path(outputs.transform(source, target, extension)).absolute() for extension in (".txt", ".mat")]
+    for path in paths:
+        save_transform(affine, path)
+    return paths
+
+
+def figure_derivatives(drawn: dict[str, Figure], suffix: str = "T1w") -> list[Path]:
+    return [figures.save(figure, Path(outputs.figure(name, suffix)).absolute()) for name, figure in drawn.items()]
+
+
+def _is_working_image(path: str) -> bool:
+    try:
+        with Path(path).open("rb") as file:
+            return MARK in file.read(nib.Nifti2Header.sizeof_hdr)
+    except OSError:
+        return False

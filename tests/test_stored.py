@@ -1,0 +1,89 @@
+"""What the released versions stored opens whole."""
+
+import json
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+from helpers import in_process, make_dataset, morph, read_tsv
+
+import bids_app
+from bids_app.io.results import read_results
+from bids_app.io.status import read_records, read_status, status_path, write_status
+from bids_app.networks.bundle import load_model
+from bids_app.networks.inference import predict
+from bids_app.reports.subject import write_subject_report
+from bids_app.runner.records import flag_lesions
+from bids_app.schema import outputs
+
+STORED, PREFIX = Path(__file__).with_name("stored"), Path("sub-a/anat/sub-a")
+VERSIONS = sorted(path.name for path in STORED.glob("*.*.*"))
+
+
+def original(version, suffix="T1w"):
+    return json.loads(status_path(STORED / version / "derivatives", PREFIX, suffix).read_text())
+
+
+@pytest.fixture
+def restore(tmp_path):
+    """Gives a version's output folder, with empty files for its images."""
+
+    def restore(version):
+        output = shutil.copytree(STORED / version / "derivatives", tmp_path / "out")
+        (output / "sub-a/figures").mkdir()
+        for record in output.glob("sub-*/anat/*_status.json"):
+            for name in json.loads(record.read_text())["outputs"]:
+                (output / name).touch()
+        (make_dataset(tmp_path / "bids", {}) / "participants.tsv").write_text("participant_id\nsub-a\nsub-b\n")
+        return output
+
+    return restore
+
+
+@pytest.mark.parametrize("version", VERSIONS)
+def test_a_record_opens_whole(restore, version):
+    results, old = read_results(restore(version), PREFIX), original(version)
+    assert sorted(results.status.outputs) == sorted(old["outputs"])
+    assert [flag.message for flag in results.status.flags] == old["flags"]
+    for name in ("state", "quality", "notes", "seconds", "source"):
+        assert getattr(results.status, name) == old[name]
+    assert results.file(outputs.APARCASEG).name == "sub-a_seg-aparcaseg_dseg.nii.gz"
+
+
+@pytest.mark.parametrize("version", VERSIONS)
+def test_the_group_level_and_the_report_use_it(restore, version):
+    output = restore(version)
+    assert in_process(output.parent / "bids", output, "group") == 0
+    study = bids_app.load_study(output)
+    done, failed = study["morph_wide"].to_dict("records")
+    assert (done["version"], done["Cortex_thickness"]) == (version, morph(output, "a")["Cortex", "thickness"])
+    assert (failed["state"], "damaged" in failed["reason"]) == ("failed", True)
+    write_subject_report(output, "sub-a")
+    assert f"{done['Cortex_thickness']:.2f}" in (output / "sub-a.html").read_text()
+    if version == "0.2.0":
+        assert done["qc_dice_cortex"] == pytest.approx(original(version)["quality"]["dice_cortex"])
+        assert list(study["rater_scores"]["rater"]) == ["careful", "generous", "model"]
+        assert "Right-Frontal-Lobe" in set(read_tsv(output / "group/morph_long.tsv").query("lesion")["region"])
+
+
+@pytest.mark.parametrize(("suffix", "later"), [("T1w", {"spaces", "freesurfer"}), ("FLAIR", {"raters"})])
+def test_rewriting_an_old_record_leaves_each_stage_its_files(restore, suffix, later):
+    output = restore("0.2.0")
+    before, path = read_records(output, PREFIX, suffix), status_path(output, PREFIX, suffix)
+    flag_lesions(output, PREFIX)
+    assert json.loads(path.read_text()) == original("0.2.0", suffix)
+    write_status(read_status(path), path)
+    assert {name: read_status(status_path(output, PREFIX, name)) for name in (suffix, *later)} == before
+    assert not [name for name in before[suffix].outputs if "space-" in name or "agreement" in name or "staple" in name]
+    assert read_results(output, PREFIX, suffix).status.outputs != before[suffix].outputs
+
+
+@pytest.mark.parametrize(
+    "card", sorted(STORED.glob("*/bundle/*.json")), ids=lambda path: f"{path.parts[-3]} {path.stem}"
+)
+def test_a_bundle_computes_what_it_did(card):
+    expected = json.loads((card.parents[1] / "logits.json").read_text())[card.stem]
+    image = np.random.default_rng(0).random((6, 8, 8, 8), np.float32)
+    tolerance = 0.02  # for bfloat16
+    assert predict(load_model(card).network, image)[3, 4, 5].tolist() == pytest.approx(expected, abs=tolerance)
