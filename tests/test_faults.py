@@ -6,6 +6,7 @@ import shutil
 import signal
 import subprocess
 import time
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
@@ -34,8 +35,10 @@ def start(*arguments, **options):
 def worker_of(process, record):
     """The process that measures the scan with this status record, once it has started."""
     while process.poll() is None:
-        if record.exists() and (workers := [pid for server in children(process.pid) for pid in children(server)]):
-            return workers[0]
+        with suppress(OSError):  # libraries start brief programs as they are imported; a worker has two threads
+            for pid in (pid for server in children(process.pid) for pid in children(server)):
+                if record.exists() and len(list(Path(f"/proc/{pid}/task").iterdir())) > 1:
+                    return pid
         time.sleep(0.02)
     pytest.fail(process.stderr.read())
 

@@ -83,9 +83,11 @@ def _report_is_behind(job: Job) -> bool:
 
 
 def _warn_of_gaps(job: Job) -> None:
-    """What this run lacked for the scan."""
+    """What this run lacked for a measured scan."""
     settings, status = job.settings, read_status(job.status_path)
-    if status and status.measured and job.source["source_sha256"] is None:
+    if not status or not status.measured:
+        return
+    if job.source["source_sha256"] is None:
         log.warning("%s cannot be read now; its earlier results are kept", job.scan.path)
     if job.scan.suffix == "T1w" and settings.fs_subjects_dir and not job.recon:
         log.info("%s: No FreeSurfer comparison: the subjects folder has no result for this scan.", job.scan.relative)
