@@ -32,6 +32,8 @@ def serve(supervisor: Connection, run_scratch: Path) -> None:
                     continue
                 scratch, works, threads = supervisor.recv()
                 if works:
+                    for work in works:
+                        work.stage.preload()
                     ours, theirs = context.Pipe(duplex=False)
                     process = context.Process(target=_work, args=(works, scratch, threads, theirs, supervisor))
                     with theirs:

@@ -34,6 +34,9 @@ class Stage:
     def is_asked_for(self, job: Job) -> bool:
         return True
 
+    def preload(self) -> None:
+        """Load what every scan needs, once, in the process from which theirs are forked."""
+
     def provenance(self, job: Job, earlier: Status | None) -> dict[str, Any]:
         """What makes it stale, beside the version, the models and the stage that it follows."""
         raise NotImplementedError
@@ -56,6 +59,12 @@ class Anatomy(Stage):
         outputs.THICKNESS,
     )
     core_seconds = 20
+
+    def preload(self) -> None:
+        from bids_app.image import jit, registration
+
+        jit.start_compiler()
+        registration.load_template()
 
     def provenance(self, job: Job, earlier: Status | None) -> dict[str, Any]:
         return _of_source(job) | {"normalisation": job.setup.normalisation}
