@@ -6,6 +6,7 @@ Nothing imports this module.
 import gc
 import multiprocessing
 import os
+import pickle
 import shutil
 import sys
 import tempfile
@@ -17,6 +18,7 @@ from pathlib import Path
 from typing import Any
 
 from bids_app.runner.work import Work
+from bids_app.runner.workers import ORDER
 
 
 def serve(supervisor: Connection, run_scratch: Path) -> None:
@@ -30,8 +32,9 @@ def serve(supervisor: Connection, run_scratch: Path) -> None:
                 if ready is not supervisor:
                     _relay(ready, workers, supervisor)
                     continue
-                scratch, works, threads = supervisor.recv()
-                if works:
+                request, scratch = supervisor.recv()
+                if request == "start":
+                    works, threads = pickle.loads((scratch / ORDER).read_bytes())
                     for work in works:
                         work.stage.preload()
                     ours, theirs = context.Pipe(duplex=False)

@@ -5,6 +5,7 @@ multiprocessing's own fork server would run the caller's script again, and needs
 
 import multiprocessing
 import os
+import pickle
 import signal
 import subprocess
 import sys
@@ -15,6 +16,7 @@ from bids_app.io.status import Status
 from bids_app.runner.work import Work
 
 News = tuple[str, Status] | int  # a stage's record name and status, or last of all the process's exit code
+ORDER = "order.pickle"  # in a file, so that the two ends can never both be blocked on a full pipe
 
 
 class Workers:
@@ -29,10 +31,11 @@ class Workers:
         if not self._server:
             self._serve()
         self._running.add(scratch)
-        self._send(scratch, works, threads)
+        (scratch / ORDER).write_bytes(pickle.dumps((works, threads)))
+        self._send("start", scratch)
 
     def kill(self, scratch: Path) -> None:
-        self._send(scratch, [], 0)
+        self._send("kill", scratch)
 
     def news(self, seconds: float) -> list[tuple[Path, News]]:
         """What has happened, or happens within these seconds. If the server dies, so do its workers."""
