@@ -1,5 +1,6 @@
 """The Python API. It runs the command's own workflows, in the caller's process."""
 
+import copy
 import gzip
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -160,7 +161,7 @@ def _as_file(image: Image, spare: Path) -> Path:
         return Path(image).expanduser().absolute()
     if image.affine is None:
         raise UnusableScanError("The image has no affine, so its left and right are unknown")
-    nib.save(image, spare)
+    nib.save(copy.copy(image), spare)  # saving changes an image's file name
     return spare
 
 

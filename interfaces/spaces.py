@@ -85,7 +85,7 @@ def _both_ways(affine: np.ndarray, template: str) -> list[Path]:
 
 
 def _write(volume: Volume, space: Space, ending: str, step: float | None = None, **metadata: Any) -> Path:
-    metadata["SpatialReference"] = space.image.absolute().as_uri()
+    metadata["SpatialReference"] = space.uri
     if space.resolution:
         metadata["Resolution"] = f"TemplateFlow's resolution {space.resolution}"
     code = "mni" if space.name.startswith("MNI152") else "template"

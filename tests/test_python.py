@@ -80,6 +80,13 @@ def test_the_functions_name_what_is_wrong(glioma, tmp_path):
         bids_app.load_study(tmp_path)
 
 
+def test_the_functions_leave_the_callers_image_as_it_was(tmp_path):
+    nib.Nifti1Image(np.zeros((4, 4, 4), np.float32), np.eye(4)).to_filename(path := tmp_path / "blank.nii.gz")
+    with pytest.raises(UnusableScanError):
+        bids_app.segment_lesions(image := nib.load(path), "glioma")
+    assert image.get_filename() == str(path)
+
+
 def test_a_script_without_a_main_guard_runs_once(script, flair_bytes):
     make_dataset(Path("BIDS_DIR"), {"sub-a/anat/sub-a_FLAIR.nii.gz": flair_bytes})
     result = subprocess.run(

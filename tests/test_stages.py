@@ -5,6 +5,7 @@ import json
 import os
 import platform
 import shutil
+import time
 from dataclasses import replace
 from pathlib import Path
 
@@ -15,14 +16,17 @@ from bids import BIDSLayout
 from helpers import GLIOMA, in_process, lesion_ml, make_dataset, nifti, read_tsv, snapshot, status
 from scipy import ndimage
 
+from bids_app.errors import UsageError
 from bids_app.io.checksum import checksum
 from bids_app.io.derivatives import describe_dataset
 from bids_app.io.results import read_results
-from bids_app.io.status import Status, status_path, write_status
+from bids_app.io.status import Status, read_status, status_path, write_status
 from bids_app.io.templates import BUNDLED
 from bids_app.runner import records, scratch, stages, work
 from bids_app.runner.origin import Origin
 from bids_app.runner.plan import plan_run
+from bids_app.runner.supervisor import Attempt
+from bids_app.schema import labels
 from bids_app.settings import LabelledDataset, ParticipantSettings, Resources, TrainingSettings
 from bids_app.training.selection import labelled_samples
 
@@ -147,6 +151,60 @@ def test_a_mask_edited_in_place_is_replaced_only_once_it_is_safe(moved, glioma, 
     (output / LESION).unlink()  # which drops the correction
     assert in_process(bids, output, *GLIOMA) == 0
     assert "corrected_sha256" not in status(output, "a", "FLAIR")["provenance"]
+
+
+def test_a_new_t1w_does_not_undo_the_correction_of_its_sessions_lesion(moved, caplog):
+    bids, output = moved
+    record = read_status(path := output / "sub-a/anat/sub-a_desc-FLAIR_status.json")
+    write_status(replace(record, provenance=record.provenance | {"corrected_sha256": {"lesion": "0"}}), path)
+    assert in_process(bids, output, *GLIOMA) == 0
+    before = snapshot(output)
+    assert in_process(make_dataset(bids, {"a": b"a T1w"}), output, *GLIOMA) == 64
+    assert ("corrected mask that this run lacks" in caplog.text, snapshot(output)) == (True, before)
+    job = plan_run(ParticipantSettings(*moved, Resources(1), lesions=True)).jobs[0]
+    (attempt := Attempt(job, work.pending_work(job, session_changes=True))).begin()  # as if another run measured it
+    assert (attempt.works, list(attempt.errors), snapshot(output)) == ([], ["FLAIR"], before)
+
+
+def test_an_upgrade_keeps_a_mask_that_was_edited_in_place(moved, glioma, caplog):
+    bids, output = moved
+    record = json.loads((path := output / "sub-a/anat/sub-a_desc-FLAIR_status.json").read_text())
+    record = {key: record[key] for key in record.keys() - {"editable_sha256", "dataset_sha256", "flag_codes"}}
+    record["provenance"]["version"] = "0.2.0"
+    path.write_text(json.dumps(record | {"format_version": 2}))
+    [[upgrade]] = plan_run(ParticipantSettings(*moved, Resources(1), lesions=True)).pending().values()
+    assert records.in_the_way(upgrade) is None
+    nifti(glioma[1]).to_filename(output / LESION)
+    os.utime(output / LESION, (later := time.time() + 600, later))
+    edited = (output / LESION).read_bytes()
+    assert (in_process(bids, output, *GLIOMA), (output / LESION).read_bytes()) == (1, edited)
+    assert f"{LESION} changed after it was written" in caplog.text
+
+
+def test_a_dataset_whose_scans_were_all_replaced_is_told_what_to_do(flairs, moved, caplog):
+    bids, output = moved
+    record = read_status(path := output / "sub-a/anat/sub-a_desc-FLAIR_status.json")
+    write_status(replace(record, **Origin(flairs("a", "b"), output).fields), path)
+    make_dataset(bids, {f"sub-{label}/anat/sub-{label}_FLAIR.nii.gz": b"defaced" for label in "ab"})
+    assert (in_process(bids, output, *GLIOMA), "if you replaced these scans, move" in caplog.text) == (64, True)
+    shutil.rmtree(output / "sub-a")
+    assert len(plan_run(ParticipantSettings(*moved, Resources(1), lesions=True)).pending()) == 2
+
+
+def test_the_label_table_follows_our_ids_and_keeps_what_users_add(tmp_path):
+    describe_dataset(output := tmp_path / "out", tmp_path / "bids")
+    ours = read_tsv(path := output / "desc-aparcaseg_dseg.tsv").set_index("index")["name"].to_dict()
+    assert ours == labels.NAMES
+    path.write_text("index\tname\tcolor\n17\tAn older name\t#dcd814\n9999\tMine\tn/a\n")
+    describe_dataset(output, tmp_path / "bids")
+    table = read_tsv(path).set_index("index")
+    assert (table["name"].to_dict(), table["color"].dropna().to_dict()) == (ours | {9999: "Mine"}, {17: "#dcd814"})
+    before = snapshot(output)
+    describe_dataset(output, tmp_path / "bids")
+    assert snapshot(output) == before
+    path.write_text("id\n17\n")
+    with pytest.raises(UsageError, match=path.name):
+        describe_dataset(output, tmp_path / "bids")
 
 
 def test_a_bad_correction_on_a_first_run_does_not_block_the_next(flairs, tmp_path):

@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -9,6 +10,7 @@ import pytest
 from helpers import in_process, make_dataset, morph, read_tsv
 
 import bids_app
+from bids_app.group.lesions import collect_lesions
 from bids_app.io.results import read_results
 from bids_app.io.status import read_records, read_status, status_path, write_status
 from bids_app.networks.bundle import load_model
@@ -16,6 +18,7 @@ from bids_app.networks.inference import predict
 from bids_app.reports.subject import write_subject_report
 from bids_app.runner.records import flag_lesions
 from bids_app.schema import outputs
+from bids_app.settings import GroupSettings
 
 STORED, PREFIX = Path(__file__).with_name("stored"), Path("sub-a/anat/sub-a")
 VERSIONS = sorted(path.name for path in STORED.glob("*.*.*"))
@@ -77,6 +80,18 @@ def test_rewriting_an_old_record_leaves_each_stage_its_files(restore, suffix, la
     assert {name: read_status(status_path(output, PREFIX, name)) for name in (suffix, *later)} == before
     assert not [name for name in before[suffix].outputs if "space-" in name or "agreement" in name or "staple" in name]
     assert read_results(output, PREFIX, suffix).status.outputs != before[suffix].outputs
+
+
+def test_a_lesions_regions_are_not_used_with_newer_anatomy(restore):
+    output = restore("0.2.0")
+    settings = GroupSettings(output.parent / "bids", output)
+    assert "lesion_regions" in collect_lesions(settings).tables
+    record = read_status(path := status_path(output, PREFIX))
+    write_status(replace(record, provenance=record.provenance | {"version": bids_app.__version__}), path)
+    assert "lesion_regions" not in collect_lesions(settings).tables
+    assert "earlier T1w results" in read_results(output, PREFIX, "FLAIR").status.notes[0]
+    flag_lesions(output, PREFIX)
+    assert [flag.code for flag in read_status(path).flags] == ["lesion_unplaced"]
 
 
 @pytest.mark.parametrize(

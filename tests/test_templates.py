@@ -6,12 +6,13 @@ import pytest
 from helpers import command, make_dataset
 
 from bids_app.errors import UsageError
-from bids_app.io.templates import find_space
+from bids_app.io.templates import BUNDLED, find_space
 
 STEMS = ["MNIColin27", "MNI152Lin_res-01", "MNI152Lin_res-02"]
 STEMS += [f"MNIPediatricAsym_cohort-{cohort}_res-{size}" for cohort in (1, 2) for size in (1, 2)]
 NAMES = [f"{stem}_{ending}" for stem in STEMS for ending in ("T1w", "desc-brain_T1w", "desc-brain_mask")]
 NAMES += ["UNCInfant_cohort-1_T1w", "UNCInfant_cohort-1_label-brain_mask", "SUIT_T1w"]
+NAMES += ["Own_T1w", "Own_desc-brain_mask"]
 
 
 @pytest.fixture(scope="module")
@@ -54,6 +55,13 @@ def test_a_name_finds_its_head_and_mask(asked, stem, ending):
 def test_a_name_without_one_head_and_mask_is_refused(asked):
     with pytest.raises(UsageError, match=asked):
         find_space(asked)
+
+
+def test_a_public_template_has_a_public_address(cache):
+    folder = "https://templateflow.s3.amazonaws.com/tpl-MNIPediatricAsym/cohort-2"
+    assert find_space("MNIPediatricAsym:cohort-2").uri == f"{folder}/tpl-MNIPediatricAsym_cohort-2_res-1_T1w.nii.gz"
+    assert find_space(BUNDLED).uri.startswith("https://")
+    assert find_space("Own").uri == (cache / "templateflow/tpl-Own/tpl-Own_T1w.nii.gz").as_uri()
 
 
 def test_slurm_binds_the_folder_that_templateflow_uses(cache, tmp_path):

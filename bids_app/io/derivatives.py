@@ -35,8 +35,7 @@ def describe_dataset(output_dir: Path, bids_dir: Path) -> None:
     listed = ignore.read_text("utf-8").splitlines() if ignore.exists() else []
     if missing := [pattern for pattern in outputs.NOT_IN_BIDS if pattern not in listed]:
         write_text(ignore, "".join(f"{line}\n" for line in [*listed, *missing]))
-    if not (path := output_dir / outputs.LABEL_TABLE).exists():
-        write_table(pd.DataFrame(labels.NAMES.items(), columns=["index", "name"]), path)
+    _name_labels(output_dir / outputs.LABEL_TABLE)
 
 
 def is_our_dataset(folder: Path) -> bool:
@@ -49,3 +48,16 @@ def generators(folder: Path) -> list[str]:
         return [tool["Name"] for tool in json.loads((folder / DESCRIPTION).read_bytes())["GeneratedBy"]]
     except (OSError, ValueError, LookupError, TypeError):
         return []
+
+
+def _name_labels(path: Path) -> None:
+    """Give each of our ids its name. Other rows and columns stay."""
+    names = {str(index): name for index, name in labels.NAMES.items()}
+    try:
+        table = pd.read_csv(path, sep="\t", dtype=str, na_filter=False) if path.exists() else pd.DataFrame()
+        rows = table.set_index("index").to_dict("index") if len(table) else {}
+    except (ValueError, KeyError):
+        raise UsageError(f"{path}: expected a table with one row for each `index`. Mend or remove it") from None
+    named = rows | {index: rows.get(index, {}) | {"name": name} for index, name in names.items()}
+    if named != rows:
+        write_table(pd.DataFrame([{"index": index} | row for index, row in named.items()]), path)

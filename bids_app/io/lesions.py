@@ -3,7 +3,6 @@
 from pathlib import Path
 
 from bids_app.io.results import read_results
-from bids_app.io.status import read_status, status_path
 from bids_app.schema import outputs
 
 
@@ -15,8 +14,8 @@ def regions_with_lesion(output_dir: Path, t1w: Path) -> list[str] | None:
         flair = read_results(output_dir, t1w.with_name(path.name.removesuffix(ending)), "FLAIR")
         if not flair or (volumes := flair.table(outputs.LESION_VOLUMES)) is None or not volumes["value"].any():
             continue
-        table, own = flair.table(outputs.LESION_REGIONS), read_status(status_path(output_dir, t1w))
-        if table is None or not own or flair.status.provenance["t1w_sha256"].get(t1w.name) != own.identity:
+        table = flair.table(outputs.LESION_REGIONS)
+        if table is None or t1w.name not in flair.status.provenance["t1w_sha256"]:
             return None
         regions += list(table.loc[table["t1w"] == t1w.name, "region"])
     return list(dict.fromkeys(regions))

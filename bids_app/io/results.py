@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from bids_app.io.status import Status, read_records
+from bids_app.io.status import Status, read_records, read_status, status_path
 from bids_app.io.tables import read_own_table
 from bids_app.schema import outputs
 from bids_app.schema.flags import Flag
@@ -40,6 +40,11 @@ def read_results(output_dir: Path, prefix: Path, record: str = "T1w") -> Results
     records = read_records(output_dir, prefix, record)
     if not (whole := records.pop(record, None)):
         return None
+    if (regions := outputs.output_path(prefix, outputs.LESION_REGIONS).as_posix()) in whole.outputs:
+        t1ws = whole.provenance["t1w_sha256"].items()
+        if any(_identity(output_dir, prefix.with_name(name)) != identity for name, identity in t1ws):
+            note = "The lesion's regions are those of earlier T1w results, and are not used. Ask for the lesion again."
+            whole = replace(whole, outputs=[own for own in whole.outputs if own != regions], notes=[*whole.notes, note])
     current = {record: whole.identity}
     for name, later in records.items() if whole.measured else ():
         if not later.provenance["follows"].items() <= current.items():
@@ -57,3 +62,8 @@ def read_results(output_dir: Path, prefix: Path, record: str = "T1w") -> Results
             flag = Flag("step_failed", f"The {name} stage gave nothing: {later.error or 'it has not finished'}.")
             whole = whole.flagged([*whole.flags, flag])
     return Results(output_dir, prefix, whole)
+
+
+def _identity(output_dir: Path, t1w: Path) -> str | None:
+    status = read_status(status_path(output_dir, t1w))
+    return status.identity if status else None

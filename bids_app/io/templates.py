@@ -2,12 +2,14 @@
 
 import importlib.util
 import re
+import zipfile
 from dataclasses import dataclass
 from pathlib import Path
 
 from bids_app.errors import UsageError
 
 BUNDLED = "MNI152NLin2009aSym"
+NILEARN_DATA = "https://raw.githubusercontent.com/nilearn/nilearn/main/nilearn/datasets/data"
 REQUEST = re.compile(r"[A-Za-z0-9]+(:cohort-[A-Za-z0-9]+|:res-0*[1-9][0-9]*)*")
 
 
@@ -17,6 +19,7 @@ class Space:
     resolution: int | None
     image: Path
     mask: Path | None  # None when the image has no skull
+    uri: str  # of the image
 
     def ending(self, native: str) -> str:
         """A native file name's ending in this space. BIDS puts `res` after `seg` and before `desc`."""
@@ -36,7 +39,7 @@ def bundled_template(kind: str = "t1") -> Path:
 def find_space(request: str) -> Space:
     """Resolve `NAME[:cohort-C][:res-N]`. TemplateFlow downloads what its folder lacks."""
     if request == BUNDLED:
-        return Space(BUNDLED, None, bundled_template(), None)
+        return Space(BUNDLED, None, bundled_template(), None, f"{NILEARN_DATA}/{bundled_template().name}")
     name, *modifiers = request.split(":")
     given = dict(modifier.partition("-")[::2] for modifier in modifiers)
     if not REQUEST.fullmatch(request) or len(given) < len(modifiers):
@@ -57,13 +60,22 @@ def find_space(request: str) -> Space:
             f"--output-spaces {request}: TemplateFlow has no single T1w image and brain mask by that name. "
             "A template with cohorts needs one, as in MNIPediatricAsym:cohort-1"
         )
-    return Space(f"{name}+{cohort}" if cohort else name, resolution, *files)
+    return Space(f"{name}+{cohort}" if cohort else name, resolution, *files, _uri(files[0]))
 
 
 def templateflow_home() -> Path:
     from templateflow import conf
 
     return Path(conf.TF_HOME)
+
+
+def _uri(image: Path) -> str:
+    """In TemplateFlow's archive. A template of the user's own has only its path."""
+    from templateflow import conf
+
+    with zipfile.ZipFile(conf.load_data("templateflow-skel.zip")) as archive:
+        public = [name for name in archive.namelist() if name.endswith(f"/{image.name}")]
+    return f"{conf.TF_S3_ROOT}/{public[0]}" if public else image.absolute().as_uri()
 
 
 def _fetch(name: str, cohort: str | None, resolution: int | None) -> tuple[Path, Path] | None:

@@ -18,7 +18,6 @@ from bids_app.reports.subject import report_path
 from bids_app.runner.job import Job, Setup
 from bids_app.runner.origin import Origin
 from bids_app.runner.records import in_the_way
-from bids_app.runner.stages import STAGES
 from bids_app.runner.work import Work, pending_work
 from bids_app.schema import outputs
 from bids_app.settings import ParticipantSettings
@@ -36,15 +35,10 @@ class Plan:
     def pending(self) -> dict[Job, list[Work]]:
         """The jobs with stages that are missing or stale. One that reads its session waits for the session's T1w."""
         works = {job: pending_work(job) for job in self.jobs}
-        firsts = [work for own in works.values() for work in own if not work.stage.follows]
-        _require_no_loss(firsts)
-        t1ws = {work.job.scan for work in firsts if work.stage.suffix == "T1w"}
-        readers = {stage.suffix for stage in STAGES if stage.reads_session}
-        return {
-            job: own
-            for job, own in works.items()
-            if own or (job.scan.suffix in readers and t1ws.intersection(job.t1ws))
-        }
+        t1ws = {job.scan for job, own in works.items() if any(not work.stage.follows for work in own)}
+        works |= {job: pending_work(job, session_changes=True) for job in self.jobs if t1ws.intersection(job.t1ws)}
+        _require_no_loss([work for own in works.values() for work in own if not work.stage.follows])
+        return {job: own for job, own in works.items() if own}
 
 
 def plan_run(settings: ParticipantSettings) -> Plan:
@@ -91,8 +85,9 @@ def _require_no_loss(works: list[Work]) -> None:
     output_dir, again = works[0].job.settings.output_dir, [(work, own) for work in works if (own := work.earlier())]
     if taken := [work.job.scan.prefix.name for work, earlier in again if work.collides_with(earlier)]:
         raise UsageError(
-            f"{output_dir} has results for {', '.join(taken)} from other images in another dataset. "
-            "Use a new output folder, or remove those results"
+            f"{output_dir} has results for {', '.join(taken)} from other images, and nothing else shows that they are "
+            "of this dataset and not another dataset. Use a new output folder or, if you replaced these scans, "
+            "move their files, with the status records, out of anat/ and figures/ there"
         )
     if corrected := [work.job.scan.relative.name for work, earlier in again if work.would_undo(earlier)]:
         raise UsageError(

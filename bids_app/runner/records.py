@@ -5,7 +5,7 @@ A stage replaces or deletes only the files that its own record lists.
 
 import os
 import shutil
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
@@ -18,6 +18,7 @@ from bids_app.runner.work import Work
 from bids_app.schema import outputs
 from bids_app.schema.flags import Failure, Flag
 
+COPY_SECONDS = 60  # between an image and its sidecar, when they are written or copied
 UNPLACED = Flag(
     "lesion_unplaced", "The session's FLAIR has a lesion. Run --lesions glioma again to learn which regions it touches."
 )
@@ -61,10 +62,8 @@ def in_the_way(work: Work, names: Iterable[str] | None = None) -> Failure | None
             "Move this scan's files out of anat/ and figures/, or use another output folder",
         )
     kept = work.provenance.get("corrected_sha256", {}).values()
-    written = earlier.editable_sha256 if earlier else {}
-    if edited := [
-        str(folder / name) for name in written if checksum([folder / name]) not in (None, written[name], *kept)
-    ]:
+    changed = _edited(folder, earlier) if earlier else ()
+    if edited := [str(path) for path in changed if checksum([path]) not in (None, *kept)]:
         return Failure(
             "file_in_the_way",
             f"{', '.join(edited)} changed after it was written, and is not replaced. "
@@ -85,6 +84,19 @@ def flag_lesions(output_dir: Path, t1w: Path) -> None:
         flags.append(Flag("lesion_touches", message))
     if flags != status.flags:
         write_status(status.flagged(flags), path)
+
+
+def _edited(folder: Path, record: Status) -> Iterator[Path]:
+    """Its masks and label maps that have changed. Formats 1 and 2 have no checksums, so the sidecar's time tells."""
+    for name in record.outputs:
+        path, sidecar = folder / name, folder / outputs.sidecar(name)
+        if name in record.editable_sha256:
+            changed = checksum([path]) != record.editable_sha256[name]
+        else:
+            dated = name.endswith(outputs.EDITABLE) and path.exists() and sidecar.exists()
+            changed = dated and path.lstat().st_mtime > sidecar.lstat().st_mtime + COPY_SECONDS
+        if changed:
+            yield path
 
 
 def _owning(status: Status, earlier: Status | None) -> Status:

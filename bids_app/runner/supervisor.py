@@ -44,6 +44,8 @@ class Attempt:
         for work in list(self.works):
             if (earlier := work.earlier()) and work.collides_with(earlier):
                 self._fail(work, "the output folder has another dataset's scan of this name")
+            elif earlier and work.would_undo(earlier):
+                self._fail(work, "it was measured with a corrected mask that this run lacks")
             elif work in self.works and (obstacle := records.in_the_way(work)):
                 self.conclude(work.stage.record, work.record().failed(obstacle))
             elif work in self.works and not work.stage.follows:

@@ -58,8 +58,8 @@ class Work:
         return replaces and not self.job.setup.origin.gave(earlier)
 
 
-def pending_work(job: Job) -> list[Work]:
-    """The stages asked for whose results are missing or stale, in order."""
+def pending_work(job: Job, *, session_changes: bool = False) -> list[Work]:
+    """The stages asked for whose results are missing or stale, or will be once the session's T1w is measured."""
     records, pending = _records(job), []
     identities: dict[str, str] = {}
     for stage in STAGES:
@@ -73,7 +73,7 @@ def pending_work(job: Job) -> list[Work]:
         if follows:
             provenance["follows"] = {follows: identities[follows]}
         work = Work(job, stage, provenance | stage.provenance(job, earlier))
-        if earlier and work.is_met_by(earlier):
+        if earlier and work.is_met_by(earlier) and not (session_changes and stage.reads_session):
             identities[stage.record] = earlier.identity
         else:
             identities[stage.record] = Status("", "started", work.provenance).identity
