@@ -126,6 +126,21 @@ def test_raters_come_later_and_their_scores_are_kept_but_not_used_for_another_ma
     assert "raters stage are from earlier results" in results.status.notes[0]
 
 
+def test_scores_against_a_withdrawn_mask_are_kept_but_not_used(moved, glioma, tmp_path):
+    rater = make_dataset(tmp_path / "rater", {LESION: nifti(glioma[1])})
+    arguments = *moved, *GLIOMA, "--raters", rater, "--participant-label", "a"
+
+    def used():
+        return read_results(moved[1], Path("sub-a/anat/sub-a"), "FLAIR").file("desc-raters_agreement.tsv")
+
+    assert in_process(*arguments) == 0
+    scores, aside = used(), (rater / LESION).replace(tmp_path / "aside.nii.gz")
+    assert (in_process(*arguments), scores.exists(), used()) == (0, True, None)
+    assert "from earlier results or inputs" in (moved[1] / "sub-a.html").read_text()
+    aside.replace(rater / LESION)
+    assert (in_process(*arguments), used()) == (0, scores)
+
+
 def test_hand_drawn_masks_in_the_output_folder_are_never_overwritten(flairs, tmp_path, caplog):
     bids, output = flairs("a"), make_dataset(tmp_path / "drawn", {LESION: b"drawn by hand"})
     (output / "dataset_description.json").unlink()

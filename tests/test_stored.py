@@ -10,15 +10,17 @@ import pytest
 from helpers import in_process, make_dataset, morph, read_tsv
 
 import bids_app
+from bids_app.group.collect import collect
 from bids_app.group.lesions import collect_lesions
 from bids_app.io.results import read_results
 from bids_app.io.status import read_records, read_status, status_path, write_status
 from bids_app.networks.bundle import load_model
 from bids_app.networks.inference import predict
 from bids_app.reports.subject import write_subject_report
-from bids_app.runner.records import flag_lesions
+from bids_app.runner.plan import plan_run
+from bids_app.runner.records import flag_lesions, retire
 from bids_app.schema import outputs
-from bids_app.settings import GroupSettings
+from bids_app.settings import GroupSettings, ParticipantSettings, Resources
 
 STORED, PREFIX = Path(__file__).with_name("stored"), Path("sub-a/anat/sub-a")
 VERSIONS = sorted(path.name for path in STORED.glob("*.*.*"))
@@ -80,6 +82,17 @@ def test_rewriting_an_old_record_leaves_each_stage_its_files(restore, suffix, la
     assert {name: read_status(status_path(output, PREFIX, name)) for name in (suffix, *later)} == before
     assert not [name for name in before[suffix].outputs if "space-" in name or "agreement" in name or "staple" in name]
     assert read_results(output, PREFIX, suffix).status.outputs != before[suffix].outputs
+
+
+def test_a_comparison_with_a_withdrawn_freesurfer_folder_leaves_the_group_tables(restore, tmp_path):
+    output, bids = restore("0.2.0"), make_dataset(tmp_path / "bids", {"a": b""})
+    settings = GroupSettings(bids, output)
+    assert collect(settings).freesurfer.notna().any(axis=None)
+    (empty := tmp_path / "fs").mkdir()
+    retire(*plan_run(ParticipantSettings(bids, output, Resources(1), fs_subjects_dir=empty)).jobs)
+    study = collect(settings)
+    assert (study.freesurfer.empty, "dice_cortex" in study.quality, study.included["sub-a"]) == (True, False, True)
+    assert (output / f"{PREFIX}_{outputs.FREESURFER_AGREEMENT}").exists()
 
 
 def test_a_lesions_regions_are_not_used_with_newer_anatomy(restore):

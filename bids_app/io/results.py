@@ -48,7 +48,7 @@ def read_results(output_dir: Path, prefix: Path, record: str = "T1w") -> Results
     current = {record: whole.identity}
     for name, later in records.items() if whole.measured else ():
         if not later.provenance["follows"].items() <= current.items():
-            note = f"The outputs of the {name} stage are from earlier results, and are not used. Ask for it again."
+            note = f"The outputs of the {name} stage are from earlier results or inputs, and are not used."
             whole = replace(whole, notes=whole.notes + [note] * bool(later.outputs))
         elif later.measured:
             current[name] = later.identity

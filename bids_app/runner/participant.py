@@ -16,7 +16,7 @@ from bids_app.runner.claims import open_claims
 from bids_app.runner.device import settle_device
 from bids_app.runner.job import Job
 from bids_app.runner.plan import plan_run
-from bids_app.runner.records import flag_lesions
+from bids_app.runner.records import flag_lesions, retire
 from bids_app.runner.scratch import run_scratch
 from bids_app.runner.stages import STAGES
 from bids_app.runner.supervisor import Errors, supervise
@@ -46,6 +46,7 @@ def run_participants(settings: ParticipantSettings) -> int:
         ) from None
     statuses = []
     for job in plan.jobs:
+        retire(job)
         if job.scan.suffix == "T1w":  # in case a run was killed between a FLAIR's record and its T1w's flag
             flag_lesions(settings.output_dir, job.scan.prefix)
         statuses += [results.status for results in scan_results(job)]

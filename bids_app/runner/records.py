@@ -13,7 +13,9 @@ from pathlib import Path
 from bids_app.io.atomic import atomic, remove_partials
 from bids_app.io.checksum import checksum
 from bids_app.io.lesions import regions_with_lesion
-from bids_app.io.status import Status, read_status, status_path, write_status
+from bids_app.io.status import Status, read_records, read_status, status_path, write_status
+from bids_app.runner.job import Job
+from bids_app.runner.stages import STAGES
 from bids_app.runner.work import Work
 from bids_app.schema import outputs
 from bids_app.schema.flags import Failure, Flag
@@ -70,6 +72,17 @@ def in_the_way(work: Work, names: Iterable[str] | None = None) -> Failure | None
             "Remove it, or move it to a folder of your own, which --derivatives takes",
         )
     return None
+
+
+def retire(job: Job) -> None:
+    """Stop vouching for the later stages whose inputs this run no longer finds. Their files stay."""
+    folder, prefix = job.settings.output_dir, job.scan.prefix
+    for stage in STAGES:
+        if stage.follows and stage.suffix == job.scan.suffix and stage.lacks_input(job):
+            earlier = read_records(folder, prefix, job.scan.suffix).get(stage.record)
+            if earlier and earlier.provenance["follows"] != (nothing := {stage.follows.record: None}):
+                retired = replace(earlier, provenance=earlier.provenance | {"follows": nothing})
+                write_status(retired, status_path(folder, prefix, stage.record))
 
 
 def flag_lesions(output_dir: Path, t1w: Path) -> None:

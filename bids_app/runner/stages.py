@@ -34,6 +34,10 @@ class Stage:
     def is_asked_for(self, job: Job) -> bool:
         return True
 
+    def lacks_input(self, job: Job) -> bool:
+        """Whether the run asks for it, but has nothing for this scan."""
+        return False
+
     def preload(self) -> None:
         """Load what every scan needs, once, in the process from which theirs are forked."""
 
@@ -109,6 +113,9 @@ class FreeSurfer(Stage):
     def is_asked_for(self, job: Job) -> bool:
         return bool(job.recon)
 
+    def lacks_input(self, job: Job) -> bool:
+        return bool(job.settings.fs_subjects_dir) and not job.recon
+
     def provenance(self, job: Job, earlier: Status | None) -> dict[str, Any]:
         return {"options": {"freesurfer_sha256": job.recon and checksum(compared_files(job.recon))}}
 
@@ -156,6 +163,9 @@ class Raters(Stage):
 
     def is_asked_for(self, job: Job) -> bool:
         return bool(job.raters)
+
+    def lacks_input(self, job: Job) -> bool:
+        return bool(job.settings.raters) and not job.raters
 
     def provenance(self, job: Job, earlier: Status | None) -> dict[str, Any]:
         return {"options": {"raters_sha256": {name: checksum([path]) for name, path in job.raters.items()}}}
