@@ -3,7 +3,7 @@
 The training split is dealt into two folds, and a network is trained from scratch without each.
 The test split is measured by the shipped models.
 
-Usage: python benchmarks/folds.py OUT [STEPS...]     (of each stage of training)
+Usage: python benchmarks/folds.py OUT [STEPS]
 """
 
 import sys
@@ -13,7 +13,6 @@ from pathlib import Path
 import pandas as pd
 from harness import DATA, FREESURFER, bids_app, record, values_of
 
-from bids_app.networks.cards import read_card
 from bids_app.stats.agreement import agreement
 
 FOLDS = 2
@@ -27,30 +26,26 @@ def compared(output: Path, subjects: list[str], *options: object) -> dict[str, p
     return {subject: values_of(output, subject, "desc-freesurfer_agreement") for subject in subjects}
 
 
-def run_fold(output: Path, fold: int, stages: list[int]) -> dict[str, pd.DataFrame]:
+def run_fold(output: Path, fold: int, steps: int) -> dict[str, pd.DataFrame]:
     """The held-out scans serve as validation, which only draws the curves: the last step's weights are kept."""
     training = PEOPLE.query("split == 'train'")
     held_out = list(training.query("thickness_stats == 'yes'").index[fold::FOLDS])
     options = "--participant-label", *training.index.drop(held_out), "--validation-label", held_out[0], "--nprocs", 1
-    for stage, steps in enumerate(stages):
-        parent = ("--model", output / f"model{fold}-{stage}") if stage else ()
-        model = output / f"model{fold}-{stage + 1}"
-        own = "--steps", steps, "--seed", stage, *parent
-        if not (model / "anatomy.json").exists() or not read_card(model / "anatomy.json")["finished"]:
-            bids_app(DATA / "t1w", model, "train", "--task", "anatomy", "--labels", FREESURFER, *options, *own)
+    model, own = output / f"model{fold}", ("--steps", steps, "--label-maps", DATA / "labelmaps")
+    bids_app(DATA / "t1w", model, "train", "--task", "anatomy", "--labels", FREESURFER, *options, *own)
     return compared(output / f"fold{fold}", held_out, "--model", model, "--nprocs", 1)
 
 
-def main(output: Path, stages: list[int]) -> None:
+def main(output: Path, steps: int) -> None:
     with ThreadPoolExecutor() as pool:
-        folds = list(pool.map(lambda fold: run_fold(output, fold, stages), range(FOLDS)))
+        folds = list(pool.map(lambda fold: run_fold(output, fold, steps), range(FOLDS)))
     tested = compared(output / "test", list(PEOPLE.query("split == 'test' and thickness_stats == 'yes'").index))
     table = pd.concat({subject: rows for fold in (*folds, tested) for subject, rows in fold.items()})
     ours, theirs = (table[column].unstack(["measure", "region"]) for column in ("value", "freesurfer"))
     scores = agreement(ours, theirs)[["n", "r", "icc", "bias", "mean_abs_error"]].round(3)
     means = pd.DataFrame({"ours": ours["thickness", "Cortex"], "freesurfer": theirs["thickness", "Cortex"]})
     results = {
-        "steps": stages,
+        "steps": steps,
         "folds": [list(fold) for fold in folds],
         "mean_thickness": means.round(3).T.to_dict(),
         "parcel_thickness_r": scores.loc["thickness", "r"].filter(like="ctx-").describe().round(3).to_dict(),
@@ -60,4 +55,4 @@ def main(output: Path, stages: list[int]) -> None:
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]), list(map(int, sys.argv[2:])) or [1200, 2200])
+    main(Path(sys.argv[1]), int(sys.argv[2]) if sys.argv[2:] else 6000)

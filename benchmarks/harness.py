@@ -11,7 +11,9 @@ from pathlib import Path
 
 import pandas as pd
 
+from bids_app.io.images import load_volume
 from bids_app.networks.cards import find_cards, read_card
+from bids_app.volume import Volume
 
 HERE = Path(__file__).resolve().parent
 DATA = HERE.parents[1] / "shared" / "data"
@@ -37,6 +39,12 @@ def bids_app(*arguments: object, may_refuse: bool = False) -> Cost:
     return timed(Path(sys.executable).with_name("bids_app"), *arguments, may_refuse=may_refuse)
 
 
+def new_dataset(folder: Path) -> Path:
+    folder.mkdir(parents=True, exist_ok=True)
+    (folder / "dataset_description.json").write_text(json.dumps({"Name": "Simulated", "BIDSVersion": "1.10.0"}))
+    return folder
+
+
 def held_out_subjects(dataset: str = "t1w") -> list[str]:
     return list(pd.read_csv(DATA / dataset / "participants.tsv", sep="\t").query("split == 'test'")["participant_id"])
 
@@ -48,6 +56,10 @@ def status_of(output: Path, subject: str, record: str = "[TF]*") -> dict:
 
 def values_of(output: Path, subject: str, ending: str = "morph") -> pd.DataFrame:
     return pd.read_csv(next(output.glob(f"{subject}/**/*_{ending}.tsv")), sep="\t", index_col=["region", "measure"])
+
+
+def image_of(output: Path, subject: str, ending: str) -> Volume:
+    return load_volume(output / subject / "anat" / f"{subject}_{ending}")
 
 
 def record(name: str, results: object) -> None:

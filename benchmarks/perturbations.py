@@ -82,10 +82,16 @@ class Subject:
 
     def rescanned(self) -> Image:
         """Turned by 5 degrees and moved by 3 mm, with new noise."""
-        turn, centre = Rotation.from_rotvec([4, -3, 2], degrees=True).as_matrix(), np.array(self.data.shape) / 2
-        move = affines.from_matvec(turn, centre - turn @ centre + [1.3, -0.6, 2.4])
+        return self.noisy(0.01, self._moved(_turn(4, -3, 2), np.array(self.data.shape) / 2, (1.3, -0.6, 2.4)))
+
+    def posed(self, pitch: float = 0, roll: float = 0, yaw: float = 0, size: float = 1) -> Image:
+        """The head turned within the image, by degrees, and scaled. A positive pitch lifts the chin."""
+        return self.image(self._moved(_turn(pitch, roll, yaw).T / size, np.array(ndimage.center_of_mass(self.white))))
+
+    def _moved(self, matrix: np.ndarray, centre: np.ndarray, shift: tuple[float, ...] = (0, 0, 0)) -> np.ndarray:
+        move = affines.from_matvec(matrix, centre - matrix @ centre + shift)
         support = ndimage.affine_transform(self.data > 0, move, order=0)
-        return self.noisy(0.01, ndimage.affine_transform(self.data, move, order=3).clip(min=0) * support)
+        return ndimage.affine_transform(self.data, move, order=3).clip(min=0) * support
 
     def thinned(self, mm: float) -> Image:
         """The whole pial surface moves inwards, so sulci widen by twice as much and closed ones open."""
@@ -164,6 +170,38 @@ class Subject:
         x, y, z = self._from_centre(35)
         return self.image(self.data * (1 - 0.75 * np.exp(-(((x - 0.8) ** 2 + (y - 1.2) ** 2 + (z - 0.4) ** 2) ** 3))))
 
+    def back_to_front(self) -> Image:
+        return self.image(self.data[:, ::-1])
+
+    def capped(self, share_of_white: float) -> Image:
+        return self.image(self.data.clip(max=share_of_white * self.white_level))
+
+    def with_nan_block(self, mm: int) -> Image:
+        """A cube around the middle of the left supramarginal gyrus, moved a little inwards."""
+        first = (np.array(ndimage.center_of_mass(self.ids == 1031)) + np.array([10, 0, 0]) - mm / 2).astype(int)
+        data = self.data.copy()
+        data[tuple(slice(start, start + mm) for start in first)] = np.nan
+        return self.image(data)
+
+    def with_cavity(self, ml: float) -> Image:
+        """CSF in place of the tissue nearest the left temporal lobe's front, as after a resection."""
+        ids = self.ids[self.box]
+        centre = ndimage.center_of_mass(np.isin(ids, (18, 1009, 1015, 1033)))
+        away = np.linalg.norm(np.indices(ids.shape).T - centre, axis=-1).T
+        cerebrum = (ids >= 1000) | np.isin(ids, (2, 5, 17, 18))
+        return self._painted(cerebrum & (away < np.sort(away[cerebrum])[round(1000 * ml)]), self.csf_level)
+
+    def enhanced(self) -> Image:
+        """Gadolinium: a bright sheet of dura, and bright veins in the sulci and cisterns."""
+        ids = self.ids[self.box]
+        outside = ndimage.distance_transform_edt(
+            ~ndimage.binary_fill_holes(ndimage.binary_closing(ids > 0, iterations=3))
+        )
+        first, second = (ndimage.gaussian_filter(self.rng.standard_normal(ids.shape), 2.5) for _ in range(2))
+        veins = np.hypot(first, second) < 0.45 * first.std()
+        bright = np.isin(ids, (0, 24)) & (outside < 3) & ((outside > 1.2) | veins) & (self.data[self.box] > 0)
+        return self._painted(bright, 1.6 * self.white_level)
+
     def _from_centre(self, unit_mm: float) -> tuple[np.ndarray, ...]:
         axes = zip(self.data.shape, ndimage.center_of_mass(self.white), strict=True)
         return np.ix_(*((np.arange(size, dtype=np.float32) - centre) / unit_mm for size, centre in axes))
@@ -174,6 +212,10 @@ class Subject:
             level + 0.02 * self.white_level * self.rng.standard_normal(share.shape) - data[self.box]
         )
         return self.image(data.clip(min=0))
+
+
+def _turn(*degrees: float) -> np.ndarray:
+    return Rotation.from_rotvec(degrees, degrees=True).as_matrix()
 
 
 def _unit(vectors: np.ndarray) -> np.ndarray:

@@ -42,6 +42,7 @@ class Anatomy:
     table: pd.DataFrame  # region, measure and value
     preproc: nib.Nifti1Image
     brain_mask: nib.Nifti1Image
+    intracranial_mask: nib.Nifti1Image | None  # None for a stripped scan
     aparcaseg: nib.Nifti1Image
     dseg: nib.Nifti1Image
     tpms: dict[str, nib.Nifti1Image]  # GM, WM and CSF
@@ -94,6 +95,7 @@ def measure_t1w(
             read_own_table(outcome.files[outputs.MORPH]),
             images[outputs.PREPROC],
             images[outputs.BRAIN_MASK],
+            images.get(outputs.INTRACRANIAL_MASK),
             images[outputs.APARCASEG],
             images[outputs.TISSUES],
             {tissue: images[ending] for tissue, ending in outputs.TISSUE_PROBABILITIES.items()},

@@ -5,7 +5,7 @@ import os
 # Nipype would otherwise contact its makers, on import in a notebook and else when the first interface is built.
 os.environ["NIPYPE_NO_ET"] = os.environ["NO_ET"] = "1"
 
-from bids_app.interfaces.anatomy import CorrectBias, MeasureThickness, Normalise, Parcellate, Segment, Tabulate
+from bids_app.interfaces.anatomy import CorrectBias, MeasureThickness, Normalise, Parcellate, Segment
 from bids_app.interfaces.freesurfer import CompareWithFreeSurfer
 from bids_app.interfaces.lesions import LocateLesion, MeasureLesion, SegmentTumour, Standardise
 from bids_app.interfaces.native import ResampleToScan
@@ -13,6 +13,7 @@ from bids_app.interfaces.preprocessing import Conform, SkullStrip
 from bids_app.interfaces.raters import ScoreRaters
 from bids_app.interfaces.review import AssessQuality, DrawAnatomy, DrawLesion
 from bids_app.interfaces.spaces import Register, ResampleToTemplates
+from bids_app.interfaces.tables import FindFaults, Tabulate
 
 __all__ = [
     "AssessQuality",
@@ -21,6 +22,7 @@ __all__ = [
     "CorrectBias",
     "DrawAnatomy",
     "DrawLesion",
+    "FindFaults",
     "LocateLesion",
     "MeasureLesion",
     "MeasureThickness",

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from nipype.interfaces.base import File, TraitedSpec, traits
 
-from bids_app.anatomy import aparcaseg, coverage, morphometry, preindicator, segmentation, tissues
+from bids_app.anatomy import aparcaseg, morphometry, preindicator, screening, segmentation, tissues
 from bids_app.anatomy.chords import shortest_chords
 from bids_app.anatomy.parcellation import parcellate
 from bids_app.anatomy.thickness import measure_thickness
@@ -18,13 +18,11 @@ from bids_app.interfaces.base import (
     Inputs,
     NetworkInputs,
     Step,
-    derivative,
-    flag_list,
     measures,
     model_card,
     required,
 )
-from bids_app.schema import labels, outputs
+from bids_app.schema import labels
 from bids_app.settings import Normalisation
 
 
@@ -48,6 +46,7 @@ class CorrectBias(Step):
     def compute(self) -> dict[str, Any]:
         scan = files.read_scan(self.inputs.in_file)
         mask = files.read_brain_mask(self.inputs.mask_file, scan)
+        screening.require_unsaturated(scan, mask)
         field = bias.fit_bias(scan, mask)
         head, level = preindicator.rescale(bias.remove_bias(scan, field), mask)
         return {
@@ -97,14 +96,19 @@ class Segment(Step):
         tissue_files = traits.List(File(exists=True), desc="the probabilities of grey matter, white matter and CSF")
         white_file = File(exists=True, desc="the probability of cerebral white matter")
         cortex_file = File(exists=True, desc="the probability of cerebral cortex")
+        estimate_file = File(exists=True, desc="thickness near the white surface; undefined if the model has none")
 
     def compute(self) -> dict[str, Any]:
         image, mask = files.read(self.inputs.in_file), files.read_mask(self.inputs.mask_file)
         to_template, network = files.read_transform(self.inputs.to_template), self.load_model().network
-        probabilities = segmentation.to_probabilities(segmentation.segment(image, mask.data, to_template, network))
-        scores = probabilities.numpy()
+        answers = segmentation.segment(image, mask.data, to_template, network)
+        scores, boundaries = (
+            segmentation.to_probabilities(answers, mask.data),
+            segmentation.boundary_maps(answers, mask),
+        )
+        del answers
         white, cortex = segmentation.white_and_cortex(scores, mask)
-        return {
+        return ({"estimate_file": files.write(boundaries.thickness, "estimate")} if boundaries else {}) | {
             "probability_files": files.write_probabilities(scores, mask),
             "tissue_files": [
                 files.write(own, name) for name, own in tissues.tissue_probabilities(scores, mask).items()
@@ -148,6 +152,7 @@ class MeasureThickness(Step):
     class input_spec(Inputs):
         white_file = required("the probability of cerebral white matter")
         cortex_file = required("the probability of cerebral cortex")
+        estimate_file = InputFile(desc="the network's own estimate of thickness, from Segment")
         parcels_file = required("from Parcellate")
         labels_file = required("from Parcellate")
 
@@ -158,41 +163,12 @@ class MeasureThickness(Step):
 
     def compute(self) -> dict[str, Any]:
         parcels, ids = files.read(self.inputs.parcels_file), files.read(self.inputs.labels_file)
-        surface, thickness = measure_thickness(files.read(self.inputs.white_file), files.read(self.inputs.cortex_file))
+        maps = filter(None, map(self.given, ("white_file", "cortex_file", "estimate_file")))
+        surface, thickness = measure_thickness(*map(files.read, maps))
         cortex = ids.like(labels.to_classes(ids.data) == labels.CORTEX)
         rows = morphometry.thickness_rows(surface, parcels.data, shortest_chords(cortex).data, ids.data)
         return {
             "thickness_file": files.write(thickness.like(thickness.data * cortex.data), "thickness"),
             "rows_file": files.write_rows(rows, "thickness"),
             "white_area": float(surface.area.sum()),
-        }
-
-
-class Tabulate(Step):
-    """Make the table, without the values that this scan cannot give."""
-
-    class input_spec(Inputs):
-        in_file = required("the head, raw or conformed")
-        labels_file = required("from Parcellate")
-        volumes_file = required("from Parcellate")
-        thickness_rows = required("from MeasureThickness")
-        icv = traits.Float(mandatory=True, desc="from SkullStrip")
-
-    class output_spec(TraitedSpec):
-        morph = derivative("TSV: region, measure and value")
-        has_thickness = traits.Bool(desc="whether any region's thickness could be measured")
-        flags = flag_list("why values are n/a")
-        notes = traits.List(traits.Str, desc="says that a stripped scan has no ICV")
-
-    def compute(self) -> dict[str, Any]:
-        scan, ids, icv = files.read_scan(self.inputs.in_file), files.read(self.inputs.labels_file), self.inputs.icv
-        volumes = morphometry.volume_rows(files.read_rows(self.inputs.volumes_file)["volume"].to_numpy(), icv)
-        table = pd.concat([volumes, files.read_rows(self.inputs.thickness_rows)], ignore_index=True)
-        stripped = bool(np.isnan(icv))
-        table, flags = coverage.withhold(table, scan, ids, stripped=stripped)
-        return {
-            "morph": files.table_derivative(table, outputs.MORPH),
-            "has_thickness": bool(table.loc[table["measure"] == "thickness", "value"].notna().any()),
-            "flags": flags,
-            "notes": ["The scan came without its skull, so ICV is n/a."] * stripped,
         }

@@ -25,6 +25,7 @@ class ResampleToScan(Step):
         scale = traits.Float(mandatory=True, desc="from Conform")
         field_file = required("from CorrectBias")
         mask_file = required("the working mask")
+        intracranial_file = InputFile(desc="from SkullStrip")
         tissue_files = traits.List(InputFile, mandatory=True, desc="from Segment")
         labels_file = required("from Parcellate")
         thickness_file = required("from MeasureThickness")
@@ -33,6 +34,7 @@ class ResampleToScan(Step):
     class output_spec(TraitedSpec):
         preproc = derivative("the bias-corrected head, in the source's intensity units")
         brain_mask = derivative("the brain mask")
+        intracranial_mask = derivative("the space that ICV measures; undefined for a stripped scan")
         aparcaseg = derivative("FreeSurfer's ids")
         dseg = derivative("1 grey matter, 2 white matter, 3 CSF")
         tpms = derivatives("the probabilities of those three")
@@ -55,6 +57,10 @@ class ResampleToScan(Step):
                 for path, ending in zip(inputs.tissue_files, outputs.TISSUE_PROBABILITIES.values(), strict=True)
             ],
         }
+        if intracranial := self.given("intracranial_file"):
+            results["intracranial_mask"] = write(
+                files.read_mask(intracranial).filed(grid), outputs.INTRACRANIAL_MASK, Type="ROI"
+            )
         if inputs.has_thickness:
             thickness = files.read(inputs.thickness_file).filed(grid, quantum=THICKNESS_MM)
             results["thickness"] = write(thickness, outputs.THICKNESS, THICKNESS_MM[0], Units="mm")

@@ -1,9 +1,9 @@
 """The first steps of every scan."""
 
 import math
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from nipype.interfaces.base import File, TraitedSpec, traits
 
@@ -46,21 +46,23 @@ class SkullStrip(Step):
         mask_file = File(exists=True, desc="the brain mask on the input's grid")
         working_mask = File(exists=True, desc="the same on the working grid: 1 mm, cropped to the brain")
         icv = traits.Float(desc="mm³ inside the skull; NaN for a scan that came without it")
+        intracranial_file = File(exists=True, desc="that space at 1 mm; undefined for such a scan")
         notes = traits.List(traits.Str, desc="names a corrected mask")
 
     def compute(self) -> dict[str, Any]:
         scan, network = files.read_scan(self.inputs.in_file), self.load_model().network
-        if corrected := self.given("corrected_mask"):
-            mask, icv = files.read_brain_mask(corrected, scan), math.nan
-            with suppress(UnusableScanError):  # finding no brain may be why the mask was drawn
-                icv = brainmask.strip_skull(scan, network).icv
-        else:
+        corrected, found = self.given("corrected_mask"), None
+        drawn = files.read_brain_mask(corrected, scan) if corrected else None
+        with suppress(UnusableScanError) if drawn else nullcontext():  # finding no brain may be why the mask was drawn
             found = brainmask.strip_skull(scan, network, tumour=self.inputs.tumour)
-            mask, icv = found.mask, found.icv
+        mask = drawn or cast(brainmask.BrainMask, found).mask
         save_volume(mask.filed(load_grid(Path(self.inputs.in_file))), mask_file := Path("brain_mask.nii").absolute())
-        return {
+        results = {
             "mask_file": mask_file,
             "working_mask": files.write(mask, "working_mask"),
-            "icv": icv,
+            "icv": found.icv if found else math.nan,
             "notes": [f"The brain mask is {corrected}."] if corrected else [],
         }
+        if found and found.intracranial:
+            results["intracranial_file"] = files.write(found.intracranial, "intracranial")
+        return results

@@ -19,6 +19,7 @@ class AssessQuality(Step):
         white_level = traits.Float(mandatory=True, desc="from CorrectBias")
         scale = traits.Float(mandatory=True, desc="from Conform")
         fit = measures("from Register", mandatory=True)
+        artefacts = measures("from FindFaults", mandatory=True)
         intensities = measures("from Normalise", mandatory=True)
         white_file = required("from Segment")
         labels_file = required("from Parcellate")
@@ -36,6 +37,7 @@ class AssessQuality(Step):
             "score": quality.quality_score(files.read(inputs.white_file), inputs.white_area),
             **quality.quality_measures(brain, ids, intensities, table),
             **inputs.fit,
+            **inputs.artefacts,
             "wm_mean": intensities.wm_mean * inputs.white_level * inputs.scale,
             "wm_sd": intensities.wm_sd * inputs.white_level * inputs.scale,
         }

@@ -32,6 +32,7 @@ class Register(Step):
         brain, template = files.read(self.inputs.brain_file), registration.load_template()
         affine = registration.register(brain, template)
         overlap = screening.template_overlap(files.read_mask(self.inputs.mask_file), affine, template)
+        screening.require_possible_pose(affine)
         screening.require_bright_white_matter(brain, affine, template)
         transforms = _both_ways(affine, BUNDLED)
         return {"to_template": transforms[0], "transforms": transforms, "fit": {"template_overlap": overlap}}

@@ -7,7 +7,7 @@ shift 2
 stages=()
 while (($#)) && [[ $1 != -- ]]; do stages+=("$1") && shift; done
 options=("${@:2}")
-((${#stages[@]})) || stages=(brainmask-first brainmask parcels anatomy-first anatomy-second anatomy glioma-first glioma-second glioma)
+((${#stages[@]})) || stages=(brainmask-first brainmask parcels anatomy-first anatomy glioma-first glioma-second glioma)
 
 scans=(
     --credit "OpenNeuro ds002422 (CC0), with FreeSurfer labels"
@@ -16,7 +16,11 @@ scans=(
     --credit "MNE's miscellaneous sample data (BSD-3-Clause)"
     --credit "Colin27, Holmes et al. 1998 (McConnell Brain Imaging Centre, MNI)"
 )
-maps=(--label-maps "$data/labelmaps" --credit "SynthSeg's training label maps, Billot et al. 2023 (Apache-2.0)")
+mkdir -p "$out/labelmaps"
+for path in "$(realpath "$data")"/labelmaps/*.nii.gz; do  # benchmarks/atrophy.py measures the five that are left out
+    [[ ${path##*/} =~ ^head(06|10|11|18|20)_ ]] || ln -sf "$path" "$out/labelmaps/"
+done
+maps=(--label-maps "$out/labelmaps" --credit "SynthSeg's training label maps, Billot et al. 2023 (Apache-2.0)")
 ixi=(
     --add-dataset "$data/heads" "$data/heads/derivatives/masks"
     --credit "IXI, brain-development.org/ixi-dataset (CC BY-SA 3.0), with masks model-labelled by DLMUSE"
@@ -31,9 +35,8 @@ for stage in "${stages[@]}"; do
     brainmask-first) own=("${mask[@]}" --steps 3600) ;;
     brainmask) own=("${mask[@]}" --steps 900 --model "$out/brainmask-first" --seed 1) ;;
     parcels) own=(--task parcels --steps 2000 --validation-label avanto05) ;;
-    anatomy-first) own=(--task anatomy --steps 2400 --validation-label avanto05 bert "${maps[@]}") ;;
-    anatomy-second) own=(--task anatomy --steps 4800 --validation-label avanto05 "${maps[@]}" --model "$out/anatomy-first" --learning-rate 0.007 --seed 1) ;;
-    anatomy) own=(--task anatomy --steps 1100 --validation-label avanto05 "${maps[@]}" --model "$out/anatomy-second" --seed 2) ;;
+    anatomy-first) own=(--task anatomy --steps 10000 --validation-label avanto05 "${maps[@]}") ;;
+    anatomy) own=(--task anatomy --steps 3500 --validation-label avanto05 "${maps[@]}" --model "$out/anatomy-first" --learning-rate 0.005 --seed 3) ;;
     glioma-first) own=("${eight[@]}" --steps 600) ;;
     glioma-second) own=("${eight[@]}" --steps 3000 --model "$out/glioma-first" --learning-rate 0.008 --seed 1) ;;
     glioma) own=("${two[@]}" --steps 2000 --model "$out/glioma-second" --learning-rate 0.004 --seed 2) ;;

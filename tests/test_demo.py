@@ -72,6 +72,15 @@ def test_atrophy_thins_the_cortex_and_leaves_the_icv(output):
     assert means.loc["atrophy", "ICV"] == pytest.approx(means.loc["control", "ICV"], rel=0.08)
 
 
+def test_the_intracranial_mask_is_the_space_that_icv_measures(output):
+    cavity, ids = (
+        ants.image_read(str(output / f"{PREFIX}_desc-{own}.nii.gz")).numpy()
+        for own in ("intracranial_mask", "aparcaseg_dseg")
+    )
+    assert cavity.sum() == pytest.approx(morph(output, "simulated1")["ICV", "volume"], rel=0.01)
+    assert cavity[ids > 0].mean() > 0.99
+
+
 def test_provenance_names_the_shipped_models(output):
     checksums = {task: read_card(card)["sha256"] for task, card in find_cards().items() if task != "glioma"}
     assert status(output, "simulated1")["provenance"]["models"] == checksums

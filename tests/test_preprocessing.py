@@ -114,7 +114,7 @@ def test_bfloat16_gives_the_labels_of_float32(monkeypatch):
     winners = []
     for enabled in (False, True):
         monkeypatch.setattr(inference, "uses_bfloat16", lambda device, enabled=enabled: enabled)
-        winners.append(inference.predict(network, channels).argmax(-1))
+        winners.append(inference.predict(network, channels)[..., : len(labels.STRUCTURES)].argmax(-1))
     assert (winners[0] == winners[1]).float().mean() > 0.99
 
 

@@ -47,6 +47,14 @@ def test_thinning_by_a_fraction_of_a_voxel_has_slope_one():
     assert slope == pytest.approx(1, abs=0.03)
 
 
+def test_a_learnt_estimate_moves_points_halfway_and_leaves_the_mean():
+    white, cortex = shell(2.5)
+    surface, _ = measure_thickness(white, cortex, white.like(np.where(np.indices(white.data.shape)[0] < 20, 3.0, 3.8)))
+    left, right = (surface.thickness[side] for side in (surface.points[:, 0] < 18, surface.points[:, 0] > 21))
+    assert right.mean() - left.mean() == pytest.approx(0.4, abs=0.02)
+    assert np.average(surface.thickness, weights=surface.area) == pytest.approx(2.5, abs=0.04)
+
+
 def test_the_map_and_the_area_of_a_shell():
     white, cortex = shell(2.5)
     surface, thickness = measure_thickness(white, cortex)

@@ -20,7 +20,7 @@ class Threshold:
 
     architecture = Architecture(1, 1, (4, 8), (1, 1))
 
-    def loss(self, network, rng):
+    def loss(self, network, rng, done=1):
         images = torch.from_numpy(rng.standard_normal((2, 1, 6, 7, 8), np.float32))
         logits = network.head(network(images))[..., 0]
         return torch.nn.functional.binary_cross_entropy_with_logits(logits, (images[:, 0] > 0).float())
@@ -67,7 +67,9 @@ def test_fine_tuned_bundles_are_used_by_the_participant_level(demo, tmp_path, ca
     for task in ("anatomy", "parcels", "brainmask"):
         assert in_process(*train, "--task", task) == 0
         card = read_card(bundle / f"{task}.json")
-        assert card["parent"]["sha256"] == read_card(shipped[task])["sha256"] != card["sha256"]
+        assert card["parent"]["sha256"] == read_card(shipped[task])["sha256"]
+        assert [row["step"] for row in card["history"]] == [0, 1, 2]
+        assert (card["sha256"] == card["parent"]["sha256"]) == (card["kept_step"] == 0)
         assert card["data"]["validation"] == {"south": ["sub-simulated5_T1w.nii.gz"]}
         assert min(card["validation_accuracy"].values()) > 0.85
         assert (bundle / f"{task}_curves.png").exists()
@@ -85,6 +87,24 @@ def test_fine_tuned_bundles_are_used_by_the_participant_level(demo, tmp_path, ca
         morph(output, "simulated2")["Cortex", "volume"] for output in (tmp_path / "out", demo / "derivatives")
     )
     assert ours == pytest.approx(before, rel=0.05)
+
+
+def test_fine_tuning_that_harms_keeps_the_parent_and_says_so(demo, tmp_path, caplog):
+    parent = shutil.copytree(SHIPPED, tmp_path / "parent") / "parcels.json"
+    card = read_card(parent)
+    card["parent"] = {"data": {"training": {"south": ["sub-simulated5_T1w.nii.gz"]}}, "parent": None}
+    parent.write_text(json.dumps(card))
+    train = "train", "--task", "parcels", "--labels", demo / "derivatives", "--model", parent.parent
+    train += "--participant-label", "simulated1", "simulated5", "--steps", 2, "--learning-rate", 3
+    caplog.set_level("INFO")
+    assert in_process(demo / "bids", tmp_path / "tuned", *train) == 0
+    tuned = read_card(tmp_path / "tuned" / "parcels.json")
+    before, after = (tuned["history"][index]["parcel_dice"] for index in (0, -1))
+    assert (tuned["sha256"], after < before - 0.1) == (card["sha256"], True)
+    assert f"parcel_dice: {before:.3f} before, {after:.3f} after, {before:.3f} kept" in caplog.text
+    assert "trained on sub-simulated5_T1w.nii.gz" in caplog.text
+    assert "did not improve" in caplog.text
+    assert "Use the model" not in caplog.text
 
 
 @pytest.mark.parametrize("card", find_cards().values(), ids=lambda card: card.stem)

@@ -10,7 +10,7 @@ from bids_app.errors import UsageError
 from bids_app.settings import Normalisation
 from bids_app.workflows.base import ends, join, network_options, reader, same
 
-IMAGES = ("preproc", "brain_mask", "aparcaseg", "dseg", "tpms", "thickness")
+IMAGES = ("preproc", "brain_mask", "intracranial_mask", "aparcaseg", "dseg", "tpms", "thickness")
 
 
 def init_anat_wf(
@@ -26,8 +26,8 @@ def init_anat_wf(
     """Measure one T1w scan. `models` are bundles to use in place of the shipped ones.
 
     inputnode: `t1w`, and optionally `corrected_mask`.
-    outputnode: the table `morph`; on the scan's grid, `preproc`, `brain_mask`, `aparcaseg`, `dseg`, `tpms` and
-    `thickness`; the affine `to_template`; `quality`, `flags` and `notes`; and `figures`, if asked for.
+    outputnode: the table `morph`; on the scan's grid, `preproc`, `brain_mask`, `intracranial_mask`, `aparcaseg`,
+    `dseg`, `tpms` and `thickness`; the affine `to_template`; `quality`, `flags` and `notes`; and `figures`, if wanted.
     """
     if surfaces:
         raise UsageError("surfaces=True: this version of bids_app builds no surfaces")
@@ -43,6 +43,7 @@ def init_anat_wf(
     segment = interfaces.Segment(**options["anatomy"]).node("segment")
     parcellate = interfaces.Parcellate(**options["parcels"]).node("parcellate")
     thickness = interfaces.MeasureThickness().node("thickness")
+    faults = interfaces.FindFaults().node("faults")
     tabulate = interfaces.Tabulate().node("tabulate")
     native = interfaces.ResampleToScan().node("native")
     quality = interfaces.AssessQuality().node("quality")
@@ -69,15 +70,21 @@ def init_anat_wf(
             (strip, parcellate, mask),
             (register, parcellate, same("to_template")),
             (segment, parcellate, same("probability_files")),
-            (segment, thickness, same("white_file", "cortex_file")),
+            (segment, thickness, same("white_file", "cortex_file", "estimate_file")),
             (parcellate, thickness, same("parcels_file", "labels_file")),
-            (conform, tabulate, head),
+            (inputnode, faults, [("t1w", "source_file")]),
+            (conform, faults, head),
+            (strip, faults, [*mask, *same("icv")]),
+            (register, faults, same("to_template")),
+            (normalise, faults, [("out_file", "normalised_file")]),
+            (parcellate, faults, same("labels_file")),
+            (faults, tabulate, same("faults")),
             (strip, tabulate, same("icv")),
-            (parcellate, tabulate, same("labels_file", "volumes_file")),
+            (parcellate, tabulate, same("volumes_file")),
             (thickness, tabulate, [("rows_file", "thickness_rows")]),
             (inputnode, native, [("t1w", "source_file")]),
             (conform, native, [("out_file", "conformed_file"), ("scale", "scale")]),
-            (strip, native, mask),
+            (strip, native, [*mask, *same("intracranial_file")]),
             (n4, native, same("field_file")),
             (segment, native, same("tissue_files")),
             (parcellate, native, same("labels_file")),
@@ -86,6 +93,7 @@ def init_anat_wf(
             (conform, quality, same("scale")),
             (n4, quality, same("brain_file", "white_level")),
             (register, quality, same("fit")),
+            (faults, quality, same("artefacts")),
             (normalise, quality, same("intensities")),
             (segment, quality, same("white_file")),
             (parcellate, quality, same("labels_file")),

@@ -1,9 +1,9 @@
 """What a scan cannot measure: regions that its edges cut, and thickness when its voxels are coarse."""
 
 import numpy as np
-import pandas as pd
 from scipy import ndimage
 
+from bids_app.anatomy.withholding import Fault, listed_fault
 from bids_app.errors import UnusableScanError
 from bids_app.image.morphology import eroded, filled
 from bids_app.schema import labels
@@ -48,17 +48,14 @@ def _patches(surface: np.ndarray, least: float) -> np.ndarray:
     return surface & (np.bincount(pieces[surface], minlength=pieces.max() + 1) > least)[pieces]
 
 
-def withhold(table: pd.DataFrame, scan: Volume, ids: Volume, *, stripped: bool) -> tuple[pd.DataFrame, list[Flag]]:
-    """The table without the values that would be wrong, and the reasons."""
-    table, reasons = table.copy(), []
-    coarsest = scan.grid.spacing.max()
-    if coarsest > MAX_THICKNESS_VOXEL_MM:
-        table.loc[table["measure"] != "volume", "value"] = np.nan
+def find_gaps(scan: Volume, ids: Volume, *, stripped: bool) -> list[Fault]:
+    faults = []
+    if (coarsest := scan.grid.spacing.max()) > MAX_THICKNESS_VOXEL_MM:
         message = (
             f"Thickness is n/a: it needs voxels up to {MAX_THICKNESS_VOXEL_MM:.1f} mm; these are {coarsest:.3g} mm. "
             "Do not pool these volumes with those of 1 mm scans."
         )
-        reasons.append(Flag("coarse_voxels", message))
+        faults.append(Fault(Flag("coarse_voxels", message), list(labels.CORTICAL_REGIONS), volumes=False))
     on_cut = np.bincount(cut_surface(scan, ids, stripped=stripped), minlength=labels.MAX_ID + 1)
     if on_cut.sum() > SLAB_MM2:
         raise UnusableScanError("the field of view is a slab that covers only part of the brain")
@@ -69,7 +66,5 @@ def withhold(table: pd.DataFrame, scan: Volume, ids: Volume, *, stripped: bool) 
             for name, own in labels.REGIONS.items()
             if on_cut[own].sum() >= CUT_REGION * sizes[own].sum() ** (2 / 3)
         ]
-        table.loc[table["region"].isin(["ICV", *cut]), "value"] = np.nan
-        message = f"The field of view cuts the brain, so these are n/a: {', '.join(['ICV', *cut])}."
-        reasons.append(Flag("cut_brain", message))
-    return table, reasons
+        faults.append(listed_fault("cut_brain", "The field of view cuts the brain", ["ICV", *cut]))
+    return faults

@@ -3,13 +3,24 @@
 import numpy as np
 
 from bids_app.errors import UnusableScanError
+from bids_app.image import pose
 from bids_app.image.registration import resample
 from bids_app.volume import Volume
 
 SPACING_MM = 3
 MIN_TEMPLATE_OVERLAP = 0.8
+MAX_SATURATED = 0.04  # of the brain
 MAX_STRETCH = 1.5
 MAX_GREY_OVER_WHITE = 0.98
+
+
+def require_unsaturated(scan: Volume, mask: Volume) -> None:
+    share = (scan.on(mask.grid, "nearest").data[mask.data] == scan.data.max()).mean()
+    if share > MAX_SATURATED:
+        raise UnusableScanError(
+            f"its intensities are capped: {share:.0%} of the brain is at the image's highest value, "
+            "which hides the edge of white matter. Convert it again, without clipping or windowing"
+        )
 
 
 def template_overlap(mask: Volume, to_template: np.ndarray, template: Volume) -> float:
@@ -24,6 +35,14 @@ def template_overlap(mask: Volume, to_template: np.ndarray, template: Volume) ->
             "It may cover only part of the brain, or the header's orientation or voxel size may be wrong"
         )
     return overlap
+
+
+def require_possible_pose(to_template: np.ndarray) -> None:
+    """A brain is nearly symmetric, so a reversed axis cannot be mended: left and right would be a guess."""
+    if pose.tilt_degrees(to_template) > pose.MAX_TILT_DEGREES:
+        _, forward, up = pose.rotation_of(to_template).diagonal()
+        fault = "front and back are reversed" if forward < -0.5 < up else "it is upside down or on its side"
+        raise UnusableScanError(f"the head does not lie as the header says: {fault}. Convert the scan again")
 
 
 def grey_over_white(brain: Volume, to_template: np.ndarray, template: Volume) -> float:

@@ -1,11 +1,15 @@
 """The anatomy network at 1 mm: a probability for each structure, with left and right as one."""
 
+from typing import NamedTuple
+
 import numpy as np
 import torch
+from scipy import ndimage
 
 from bids_app.anatomy import preindicator
 from bids_app.anatomy.preindicator import Intensities
-from bids_app.image.morphology import eroded
+from bids_app.anatomy.upright import CLASSES, reread_deep_structures
+from bids_app.image.morphology import eroded, largest_component
 from bids_app.networks.architecture import Architecture, Network
 from bids_app.networks.inference import lattice, predict, transformed
 from bids_app.schema import labels
@@ -14,6 +18,9 @@ from bids_app.volume import Volume
 
 MARGIN = 4  # empty voxels around the brain, as in training
 NEGLIGIBLE = 0.01
+ATTACHED_MM = 4  # from the brain's solid core
+BOUNDARY_OUTPUTS = 2  # they follow the classes
+USUAL_THICKNESS_MM = 2.5
 
 
 def scaled_intensity(image: torch.Tensor) -> torch.Tensor:
@@ -26,17 +33,51 @@ def network_input(image: torch.Tensor, template_mm: torch.Tensor) -> torch.Tenso
     return torch.stack([scaled_intensity(image), (x.abs() - 25) / 30, (y + 18) / 50, (z - 5) / 40])
 
 
+@torch.inference_mode()
 def segment(brain: Volume, mask: np.ndarray, to_template: np.ndarray, network: Network) -> torch.Tensor:
-    """Logits, (voxels in the mask, structures), for a normalised brain."""
-    image = np.pad(brain.data, MARGIN)
-    places = transformed(to_template @ brain.affine, lattice(image.shape) - MARGIN)
-    return predict(network, network_input(torch.from_numpy(image), places).numpy(), np.pad(mask, MARGIN))
+    """(voxels in the mask, outputs) for a normalised brain: logits, then any boundary outputs."""
+    outputs = _run(brain, mask, to_template, network)
+    if network.architecture.recipe != "paper":
+        reread_deep_structures(outputs, brain, mask, to_template, lambda box: _run(box, None, to_template, network))
+    return outputs
 
 
-def to_probabilities(logits: torch.Tensor) -> torch.Tensor:
-    """Without the softmax's tails, which over a whole brain would add up to a small structure's volume."""
-    kept = torch.threshold_(logits.softmax(dim=1), NEGLIGIBLE, 0)
-    return kept.div_(kept.sum(dim=1, keepdim=True))
+def _run(brain: Volume, mask: np.ndarray | None, to_template: np.ndarray, network: Network) -> torch.Tensor:
+    """Without a mask, the image is a box inside the brain, and every voxel counts."""
+    margin, where = (0, np.ones(brain.data.shape, bool)) if mask is None else (MARGIN, np.pad(mask, MARGIN))
+    image = np.pad(brain.data, margin)
+    places = transformed(to_template @ brain.affine, lattice(image.shape) - margin)
+    return predict(network, network_input(torch.from_numpy(image), places).numpy(), where)
+
+
+def to_probabilities(outputs: torch.Tensor, mask: np.ndarray) -> np.ndarray:
+    """(voxels in the mask, structures), without tissue that is apart from the brain, such as marrow or fat.
+
+    The softmax's tails go too: over a whole brain they would add up to a small structure's volume.
+    """
+    kept = torch.threshold_(outputs[:, :CLASSES].softmax(dim=1), NEGLIGIBLE, 0)
+    probabilities = kept.div_(kept.sum(dim=1, keepdim=True)).numpy()
+    tissue = np.zeros_like(mask)
+    tissue[mask] = probabilities[:, labels.OUTSIDE] < 0.5
+    apart = ~ndimage.maximum_filter(largest_component(eroded(tissue)), 2 * ATTACHED_MM + 1)[mask]
+    probabilities[apart] = np.eye(CLASSES)[labels.OUTSIDE]
+    return probabilities
+
+
+class BoundaryMaps(NamedTuple):
+    """Millimetres, which hold near the white surface."""
+
+    distance: Volume  # outside that surface
+    thickness: Volume
+
+
+def boundary_maps(outputs: torch.Tensor, mask: Volume) -> BoundaryMaps | None:
+    """None for the paper's network, and those of cards before format 3."""
+    if outputs.shape[1] == CLASSES:
+        return None
+    distance, thickness = np.zeros((2, *mask.data.shape), np.float32)
+    distance[mask.data], thickness[mask.data] = outputs[:, CLASSES], outputs[:, CLASSES + 1]
+    return BoundaryMaps(mask.like(distance), mask.like(thickness + USUAL_THICKNESS_MM))
 
 
 def probability_map(probabilities: np.ndarray, mask: Volume, classes: list[int]) -> Volume:
@@ -53,7 +94,7 @@ def white_and_cortex(probabilities: np.ndarray, mask: Volume) -> tuple[Volume, V
 
 def winning_classes(scores: torch.Tensor | np.ndarray, mask: np.ndarray) -> np.ndarray:
     classes = np.full(mask.shape, labels.OUTSIDE, np.uint8)
-    classes[mask] = np.asarray(scores).argmax(axis=1)
+    classes[mask] = np.asarray(scores)[:, :CLASSES].argmax(axis=1)
     return classes
 
 
@@ -65,7 +106,7 @@ def intensity_unit(brain: Volume, architecture: Architecture) -> float:
 def first_pass(brain: Volume, mask: np.ndarray, to_template: np.ndarray, network: Network) -> np.ndarray:
     """The classes of a rescaled brain, before it is normalised."""
     image = brain.like(brain.data / intensity_unit(brain, network.architecture))
-    return winning_classes(segment(image, mask, to_template, network), mask)
+    return winning_classes(_run(image, mask, to_template, network), mask)
 
 
 def normalise_for(

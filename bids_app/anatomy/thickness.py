@@ -2,7 +2,7 @@
 
 A ray leaves each point of the white surface along its normal. Thickness is the distance from the white
 surface that the ray gains while in tissue. Where two banks of a sulcus touch, that distance stops growing
-halfway between them, so each bank keeps its own thickness. Nothing is calibrated against a reference.
+halfway between them, so each bank keeps its own thickness.
 """
 
 from dataclasses import dataclass
@@ -24,18 +24,27 @@ class Surface:
     """One row for each point at which the white surface crosses between two voxels."""
 
     voxel: np.ndarray  # flat index of the voxel on the cortex side
+    points: np.ndarray  # mm along the array's axes
     area: np.ndarray  # mm²
     thickness: np.ndarray  # mm
 
 
-def measure_thickness(white: Volume, cortex: Volume) -> tuple[Surface, Volume]:
-    """The white surface, and a map that gives voxels near it the thickness at their nearest point."""
+def measure_thickness(white: Volume, cortex: Volume, learnt: Volume | None = None) -> tuple[Surface, Volume]:
+    """The white surface, and a map that gives voxels near it the thickness at their nearest point.
+
+    `learnt` is the network's own estimate, if it makes one. It is the better guide from point to point, but leans
+    towards what is usual. So the two are averaged, and the mean over the whole cortex stays the rays'.
+    """
     spacing = white.grid.spacing
     voxel, points, normals, area = _white_surface(white.data, cortex.data, spacing)
     nearest = _nearest_points(points, normals, spacing, np.full(white.data.shape, -1, np.int32))
     tissue = np.ascontiguousarray(white.data + cortex.data, np.float32)
     thickness = np.minimum(_trace(points, normals, spacing, nearest, tissue), MAX_THICKNESS_MM)
-    return Surface(voxel, area, thickness), white.like(np.append(thickness, 0).astype(np.float32)[nearest])
+    if learnt:
+        estimate = ndimage.map_coordinates(learnt.data, (points / spacing).T, order=1).clip(0, MAX_THICKNESS_MM)
+        shift = (estimate - thickness) / 2
+        thickness = (thickness + shift - shift @ area / max(area.sum(), 1)).clip(0, MAX_THICKNESS_MM)
+    return Surface(voxel, points, area, thickness), white.like(np.append(thickness, 0).astype(np.float32)[nearest])
 
 
 def _white_surface(white: np.ndarray, cortex: np.ndarray, spacing: np.ndarray) -> tuple[np.ndarray, ...]:

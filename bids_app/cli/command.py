@@ -97,9 +97,10 @@ def _run(options: Namespace) -> int:
         from bids_app.experiment.run import run_experiment
 
         return run_experiment(ExperimentSettings(_training_settings(options), options.train_site, _contrast(options)))
+    from bids_app.training.outcome import report
     from bids_app.training.run import train
 
-    log.info("Use the model with --model %s", train(_training_settings(options)).parent)
+    report(train(_training_settings(options)))
     return 0
 
 

@@ -61,7 +61,7 @@ def _conditions(scan: LabelledBrain, model: Model, sample: Sample) -> Iterator[t
             if measured
             else brain.like(brain.data / unit)
         )
-        p = segmentation.to_probabilities(segmentation.segment(image, mask.data, scan.to_template, network)).numpy()
+        p = segmentation.to_probabilities(segmentation.segment(image, mask.data, scan.to_template, network), mask.data)
         found = mask.like(segmentation.winning_classes(p, mask.data) == labels.CORTEX)
         yield (
             {

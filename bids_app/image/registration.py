@@ -1,4 +1,4 @@
-"""Registration with ANTs: affine to a template, and rigid between two contrasts."""
+"""Registration: affine to a template, and rigid between two contrasts."""
 
 import tempfile
 from contextlib import chdir
@@ -9,13 +9,13 @@ import numpy as np
 from nibabel import affines
 from scipy import ndimage
 
+from bids_app.image import pose
 from bids_app.image.conform import RAS, bright_level
 from bids_app.io.images import load_volume
 from bids_app.io.templates import Space, bundled_template
 from bids_app.volume import Grid, Volume, bounding_box
 
 SPACING_MM = 5.0
-POLISHING_STEPS = 15
 
 
 @cache
@@ -29,10 +29,7 @@ def load_template(space: Space | None = None) -> Volume:
 
 def register(brain: Volume, template: Volume) -> np.ndarray:
     """The affine from the scan's millimetres to the template's. Both are stripped and in RAS+ axis order."""
-    (moving, moving_frame), (fixed, fixed_frame) = _coarse(brain), _coarse(template)
-    return fixed_frame @ np.linalg.inv(
-        moving_frame @ _polished(_optimise(fixed, moving, "Affine", "GC"), fixed, moving)
-    )
+    return pose.fit_affine(brain, template)
 
 
 def register_rigidly(brain: Volume, other: Volume) -> np.ndarray:
@@ -42,7 +39,7 @@ def register_rigidly(brain: Volume, other: Volume) -> np.ndarray:
     around = other.grid.crop(tuple(slice(int(at - voxels / 2), int(at + voxels / 2)) for at in middle))
     turned = resample(brain, np.eye(4), around.with_spacing(2))  # to the other's axes, as the headers have them
     (moving, moving_frame), (fixed, fixed_frame) = _coarse(turned), _coarse(other)
-    return fixed_frame @ np.linalg.inv(moving_frame @ _optimise(fixed, moving, "Rigid", "mattes"))
+    return fixed_frame @ np.linalg.inv(moving_frame @ _rigid_motion(fixed, moving))
 
 
 def resample(volume: Volume, to_template: np.ndarray, grid: Grid, *, labels: bool = False) -> Volume:
@@ -52,39 +49,24 @@ def resample(volume: Volume, to_template: np.ndarray, grid: Grid, *, labels: boo
     return Volume(data, grid.affine)
 
 
-def _optimise(fixed: ants.ANTsImage, moving: ants.ANTsImage, kind: str, metric: str) -> np.ndarray:
+def _rigid_motion(fixed: ants.ANTsImage, moving: ants.ANTsImage) -> np.ndarray:
     """The affine from the fixed image's space to the moving image's."""
     ants.config.set_ants_deterministic(True, seed_value=1)
     with tempfile.TemporaryDirectory() as scratch, chdir(scratch):  # ANTs cannot parse every path
         result = ants.registration(
             fixed,
             moving,
-            kind,
+            "Rigid",
             outprefix="./",
-            aff_metric=metric,
+            aff_metric="mattes",
             aff_random_sampling_rate=1,
-            aff_iterations=(40, 25, 0 if kind == "Affine" else 15),
+            aff_iterations=(40, 25, 15),
             aff_shrink_factors=(3, 2, 1),
             aff_smoothing_sigmas=(1.5, 1, 0),
         )
         transform = ants.read_transform(result["fwdtransforms"][0])
     matrix, centre = transform.parameters[:9].reshape(3, 3), transform.fixed_parameters
     return affines.from_matvec(matrix, transform.parameters[9:] + centre - matrix @ centre)
-
-
-def _polished(fixed_to_moving: np.ndarray, fixed: ants.ANTsImage, moving: ants.ANTsImage) -> np.ndarray:
-    """Gauss-Newton steps to the correlation's peak. ANTs stops short of it, at a place that rounding errors move."""
-    target, source = (ndimage.gaussian_filter(image.numpy().astype(float), 0.6) for image in (fixed, moving))
-    points = np.argwhere(target > 0.01) * SPACING_MM + fixed.origin
-    points, values = np.column_stack([points, np.ones(len(points))]), target[target > 0.01]
-    fields, affine = [source, *np.gradient(source, SPACING_MM)], fixed_to_moving.copy()
-    for _ in range(POLISHING_STEPS):
-        voxels = ((points @ affine[:3].T - moving.origin) / SPACING_MM).T
-        seen, *slopes = (ndimage.map_coordinates(field, voxels, order=1) for field in fields)
-        design = np.column_stack([*(slope[:, None] * points for slope in slopes), seen, points[:, 3]])
-        *change, gain, _ = np.linalg.solve(design.T @ design + 1e-6 * np.eye(14), design.T @ values)
-        affine[:3] += np.reshape(change, (3, 4)) / max(gain, 0.5)
-    return affine
 
 
 def _coarse(brain: Volume) -> tuple[ants.ANTsImage, np.ndarray]:

@@ -37,7 +37,8 @@ def load_volume(path: Path) -> Volume:
             _require_end(file, header)
         data = np.asarray(ArrayProxy(file, header, mmap=False), np.float32).reshape(grid.shape)
         _require_end(file, header)
-    data[~np.isfinite(data)] = 0
+    if not (finite := np.isfinite(data)).all():
+        data[~finite] = data.min(where=finite, initial=0)  # no signal, also where values are negative
     return Volume(data, grid.affine)
 
 

@@ -9,7 +9,7 @@ from typing import Any, get_args
 from bids_app.errors import UsageError
 from bids_app.settings import Task
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 # Format 1 held the 20th percentile of the ventricles. Their median lay this much higher in five training scans.
 CSF_MEDIAN_SHIFT = 0.017
 SHIPPED = Path(__file__).parents[1] / "models"

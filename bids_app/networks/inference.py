@@ -38,7 +38,7 @@ def describe_device(device: torch.device) -> str:
 
 def features_of(network: Network, images: torch.Tensor) -> torch.Tensor:
     """Float32 features, (batch, x, y, z, features), on the network's device."""
-    device = network.head.weight.device
+    device = next(network.parameters()).device
     with torch.autocast("cpu", torch.bfloat16, enabled=uses_bfloat16(device)):
         return network(images.to(device)).float()
 
@@ -54,7 +54,11 @@ def predict(network: Network, channels: np.ndarray, where: np.ndarray | None = N
         coarse = features_of(network, functional.avg_pool3d(images, coarsening, ceil_mode=True)).movedim(-1, 1)
         x, y, z = channels.shape[1:]
         features = functional.interpolate(coarse, None, coarsening, "trilinear")[0, :, :x, :y, :z].movedim(0, -1)
-    return network.head(features if where is None else features[torch.from_numpy(where)]).cpu()
+    if where is None:
+        return network.head(features).cpu()
+    # A plane at a time, so that the head's layers stay in the cache.
+    planes = zip(features, torch.from_numpy(where), strict=True)
+    return torch.cat([network.head(plane[kept]) for plane, kept in planes]).cpu()
 
 
 def sample(channels: torch.Tensor, points: torch.Tensor, mode: str = "bilinear") -> torch.Tensor:
@@ -62,6 +66,15 @@ def sample(channels: torch.Tensor, points: torch.Tensor, mode: str = "bilinear")
     size = torch.tensor(channels.shape[1:], device=channels.device)
     unit = ((2 * points.to(channels.device) + 1) / size - 1).flip(-1).reshape(1, 1, 1, -1, 3)
     return functional.grid_sample(channels[None], unit, mode, align_corners=False).reshape(-1, *points.shape[:-1])
+
+
+def corners(array: torch.Tensor, points: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
+    """The array's values at the eight voxels around each of (n, 3) points, and their trilinear weights: (n, 8) each."""
+    points = points.clamp(min=0).minimum(torch.tensor(array.shape) - 1.001)
+    strides = torch.tensor(array.stride())
+    around = (points.long() @ strides)[:, None] + lattice((2, 2, 2)).long().reshape(8, 3) @ strides
+    x, y, z = torch.stack([1 - points.frac(), points.frac()], dim=-1).unbind(1)
+    return array.take(around), (x[:, :, None, None] * y[:, None, :, None] * z[:, None, None, :]).reshape(-1, 8)
 
 
 def lattice(shape: tuple[int, ...]) -> torch.Tensor:

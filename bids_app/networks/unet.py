@@ -36,7 +36,9 @@ class UNet(Network):
         self.downs = nn.ModuleList(nn.Conv3d(fine, coarse, 2, stride=2) for fine, coarse in pairwise(widths))
         self.ups = nn.ModuleList(nn.ConvTranspose3d(coarse, fine, 2, stride=2) for fine, coarse in pairwise(widths))
         self.decoders = nn.ModuleList(Residual(width) for width in widths[:-1])
-        self.head = nn.Linear(widths[0], architecture.outputs)
+        self.head = nn.Linear(architecture.hidden or widths[0], architecture.outputs)
+        if architecture.hidden:
+            self.head = nn.Sequential(nn.Linear(widths[0], architecture.hidden), nn.ReLU(inplace=True), self.head)
         for layer in (self.stem, *self.downs):
             nn.init.kaiming_normal_(layer.get_parameter("weight"))
 

@@ -57,6 +57,7 @@ class Anatomy(Stage):
         outputs.MORPH,
         outputs.PREPROC,
         outputs.BRAIN_MASK,
+        outputs.INTRACRANIAL_MASK,
         outputs.APARCASEG,
         outputs.TISSUES,
         *outputs.TISSUE_PROBABILITIES.values(),

@@ -14,6 +14,11 @@ FlagCode = Literal[
     # What the scan cannot measure.
     "coarse_voxels",
     "cut_brain",
+    "no_signal",
+    "saturated",
+    "cavity",
+    "ghosting",
+    "enhancement",
     # Lesions.
     "doubtful_contrast",
     "cut_lesion",

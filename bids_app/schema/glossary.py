@@ -5,6 +5,8 @@ QUALITY = {
     "snr": "White matter's intensity over its voxel-to-voxel noise",
     "cnr": "The difference between white matter and cortex, over that noise",
     "wm_unevenness": "White matter's SD after bias correction, over its difference from cortex",
+    "ghosting": "The strength of displaced copies of the brain, from motion or a ghost",
+    "enhancement": "The share of the sulci that is brighter than white matter, as after gadolinium",
     "grey_white_ratio": "Cortex's intensity over white matter's, before normalisation",
     "csf_white_ratio": "CSF's intensity over white matter's, before normalisation",
     "wm_mean": "Mean of white matter after bias correction, in the scan's own units (the preindicator)",

@@ -6,6 +6,7 @@ from bids_app.schema.labels import TISSUE_INDEX
 
 PREPROC = "desc-preproc_T1w.nii.gz"
 BRAIN_MASK = "desc-brain_mask.nii.gz"
+INTRACRANIAL_MASK = "desc-intracranial_mask.nii.gz"
 APARCASEG = "desc-aparcaseg_dseg.nii.gz"
 TISSUES = "dseg.nii.gz"
 TISSUE_PROBABILITIES = {tissue: f"label-{tissue}_probseg.nii.gz" for tissue in TISSUE_INDEX}

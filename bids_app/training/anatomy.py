@@ -2,33 +2,36 @@
 
 from collections.abc import Sequence
 from dataclasses import asdict, astuple
+from functools import partial
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import torch
-from torch.nn import functional
+from nibabel import affines
+from scipy import ndimage
 from tqdm import tqdm
 
 from bids_app.anatomy import preindicator, segmentation
 from bids_app.anatomy.preindicator import Intensities
+from bids_app.anatomy.segmentation import BOUNDARY_OUTPUTS, CLASSES
 from bids_app.networks.architecture import Architecture, Network
 from bids_app.networks.inference import features_of
-from bids_app.schema import labels
 from bids_app.settings import Normalisation
 from bids_app.stats.overlap import class_dice
-from bids_app.training import synthesis
+from bids_app.training import losses, synthesis
 from bids_app.training.augment import Rng
 from bids_app.training.brains import LabelledBrain, prepare
-from bids_app.training.patches import PatchSource
+from bids_app.training.patches import Patch, PatchSource
 from bids_app.training.samples import Sample, load_labels, site_weights
 
-PAIRED_SHARE = 0.35
-PAINTED_SHARE = 0.2  # of the other batches have one patch painted from a label map
-DICE_SMOOTHING = 60.0  # voxels
+PAIRED_CORTEX, PAIRED_TEMPORAL, ONE_LARGE = 0.26, 0.12, 0.1  # shares of the batches
+PAIRS_FROM = 0.5  # of the run; earlier, their noisy gradients would slow all other learning
+PAINTED_SHARE = 0.4  # of the patches that are not about the cortex
 
 
 class AnatomyLesson:
-    architecture = Architecture(inputs=4, outputs=len(labels.STRUCTURES), widths=(16, 32, 64, 96), depths=(1, 2, 2, 2))
+    architecture = Architecture(4, CLASSES + BOUNDARY_OUTPUTS, (16, 32, 64, 96), depths=(1, 2, 2, 2), hidden=48)
 
     def __init__(
         self,
@@ -38,39 +41,62 @@ class AnatomyLesson:
         form: Normalisation,
         statistics: dict[str, float] | None,
     ) -> None:
-        real = [prepare(*sample.load()) for sample in tqdm(training, "Preparing scans")]
-        self.validation = [prepare(*sample.load()) for sample in validation]
+        real = [_with_reference(sample) for sample in tqdm(training, "Preparing scans")]
+        self.validation = [_with_reference(sample) for sample in validation]
         self.weights = site_weights(training)
         self.form = form
         self.statistics = statistics or asdict(mean_intensities(real, training, self.architecture))
         self.target = Intensities(**self.statistics)
-        self.real = [PatchSource(scan, self.target, form, painted=False) for scan in real]
-        self.painted = []
-        for seed, path in enumerate(tqdm(label_maps, "Painting label maps")):
-            ids = load_labels(path)
-            scan = prepare(synthesis.paint_t1w(ids, np.random.default_rng(seed)), ids)
-            self.painted.append(PatchSource(scan, self.target, form, painted=True))
+        self.real = [self._real_source(scan) for scan in tqdm(real, "Finding boundaries")]
+        self.painted = [self._painted_source(path) for path in tqdm(label_maps, "Preparing label maps")]
 
-    def loss(self, network: Network, rng: Rng) -> torch.Tensor:
-        """Cross-entropy and Dice on two patches; when they show one place, also the error in their difference."""
-        paired = rng.random() < PAIRED_SHARE
-        first, second = (self.real[index] for index in rng.choice(len(self.real), 2, p=self.weights))
-        patches = first.draw(rng, around_cortex=not paired or rng.random() < 0.7, views=2 if paired else 1)
-        if not paired:
-            if self.painted and rng.random() < PAINTED_SHARE:
-                second = self.painted[rng.integers(len(self.painted))]
-            patches += second.draw(rng, around_cortex=False)
+    def _real_source(self, scan: LabelledBrain) -> PatchSource:
+        measured = preindicator.measure(scan.brain, scan.classes)
+        image = preindicator.normalise(scan.head, scan.classes, measured, self.target, self.form)
+        normalised = preindicator.measure(image, scan.classes)
+        return PatchSource(scan, image.data, (normalised.csf, normalised.cortex), painted=False)
+
+    def _painted_source(self, path: Path) -> PatchSource:
+        ids = load_labels(path)
+        rng = np.random.default_rng(np.count_nonzero(ids.data))
+        scan = prepare(synthesis.paint_t1w(ids, rng), ids)
+        around = synthesis.paint_t1w(scan.head.like(scan.ids), rng, csf=self.target.csf)
+        return PatchSource(scan, around.data, (self.target.csf, self.target.cortex), painted=True)
+
+    def batch(self, rng: Rng, *, pairs: bool) -> tuple[list[Patch], bool]:
+        """Patches, and whether they are two views of one place."""
+
+        def source(may_paint: bool) -> PatchSource:
+            if may_paint and self.painted and rng.random() < PAINTED_SHARE:
+                return self.painted[rng.integers(len(self.painted))]
+            return self.real[rng.choice(len(self.real), p=self.weights)]
+
+        choice = rng.random()
+        if pairs and choice < PAIRED_CORTEX + PAIRED_TEMPORAL:
+            temporal, seed = choice >= PAIRED_CORTEX, rng.integers(2**32)
+            draw = partial(
+                source(temporal).draw, focus="temporal" if temporal else "cortex", size=48 if temporal else 40
+            )
+            return [draw(np.random.default_rng(seed), rng, paired=True) for _ in range(2)], True
+        if choice > 1 - ONE_LARGE:  # more like a whole brain, where no voxel sees a patch's edge
+            return [source(False).draw(rng, rng, "any" if rng.random() < 0.3 else "cortex", 64)], False
+        first = source(False).draw(rng, rng, "any" if rng.random() < 0.15 else "cortex", 40)
+        return [first, source(True).draw(rng, rng, "any" if rng.random() < 0.6 else "temporal", 40)], False
+
+    def loss(self, network: Network, rng: Rng, done: float) -> torch.Tensor:
+        patches, paired = self.batch(rng, pairs=done > PAIRS_FROM)
         features = features_of(network, torch.stack([patch.inputs for patch in patches]))
         scored = torch.stack([patch.scored for patch in patches]).flatten().nonzero()[:, 0].to(features.device)
-        log_p = network.head(features.flatten(0, 3).index_select(0, scored)).log_softmax(dim=1)
-        target = torch.cat([patch.target for patch in patches]).to(features.device)
-        p, present = log_p.exp(), (target.sum(0) > 0).float()
-        dice_loss = ((1 - soft_dice(p, target)) * present).sum() / (present.sum() + 1)
-        loss = dice_loss - (target * log_p).sum() / max(len(target), 1)
-        return loss + _change_error(p, target) if paired else loss
+        outputs = network.head(features.flatten(0, 3).index_select(0, scored))
+        return losses.anatomy_loss(outputs, patches, paired=paired)
 
     def validate(self, network: Network) -> dict[str, float]:
-        return whole_brain_dice(self.validation, network, self.target, self.form)
+        return whole_brain_scores(self.validation, network, self.target, self.form)
+
+
+def _with_reference(sample: Sample) -> LabelledBrain:
+    scan, ids = sample.load()
+    return prepare(scan, ids, sample.reference())
 
 
 def mean_intensities(
@@ -83,12 +109,7 @@ def mean_intensities(
     return Intensities(*(site_weights(samples) @ np.array([astuple(row) for row in measured])).tolist())
 
 
-def soft_dice(p: torch.Tensor, target: torch.Tensor, smoothing: float = DICE_SMOOTHING) -> torch.Tensor:
-    """For each column of two (voxels, structures) arrays."""
-    return (2 * (p * target).sum(0) + smoothing) / ((p * p + target * target).sum(0) + smoothing)
-
-
-def whole_brain_dice(
+def whole_brain_scores(
     scans: Sequence[LabelledBrain], network: Network, target: Intensities, form: Normalisation
 ) -> dict[str, float]:
     """The labels stand in for the first pass, which an untrained network cannot make."""
@@ -96,17 +117,18 @@ def whole_brain_dice(
     for scan in scans:
         measured = preindicator.measure(scan.brain, scan.classes)
         brain = segmentation.normalise_for(network.architecture, scan.brain, scan.classes, measured, target, form)
-        logits = segmentation.segment(brain, scan.mask, scan.to_template, network)
-        rows.append(class_dice(segmentation.winning_classes(logits, scan.mask), scan.classes))
-    return {f"{name}_dice": float(np.mean([row[name] for row in rows])) for name in rows[0]}
+        outputs = segmentation.segment(brain, scan.mask, scan.to_template, network)
+        overlaps = class_dice(segmentation.winning_classes(outputs, scan.mask), scan.classes)
+        rows.append({f"{name}_dice": value for name, value in overlaps.items()} | _boundary_errors(scan, outputs))
+    return pd.DataFrame(rows).mean().to_dict()
 
 
-def _change_error(p: torch.Tensor, target: torch.Tensor) -> torch.Tensor:
-    """How far the change in cortex and white matter between two views is from the true change, as a share of cortex.
-
-    The labels' own errors cancel here, so this teaches both to ignore the scanner and to follow atrophy in full.
-    """
-    first, second = (p - target).unflatten(0, (2, -1)).sum(1)
-    error = (first - second) / (target[:, labels.CORTEX].sum() / 2 + 1000)
-    errors = torch.stack([error[labels.CORTEX], error[labels.CEREBRAL_WHITE].sum()])
-    return functional.smooth_l1_loss(errors, torch.zeros_like(errors), reduction="sum", beta=0.02)
+def _boundary_errors(scan: LabelledBrain, outputs: torch.Tensor) -> dict[str, float]:
+    """At recon-all's white-surface points, if the scan has them and the network has these outputs."""
+    maps = segmentation.boundary_maps(outputs, scan.head.like(scan.mask))
+    if not (maps and scan.reference and len(scan.reference.white.points)):
+        return {}
+    white = scan.reference.white
+    points = affines.apply_affine(np.linalg.inv(scan.head.affine), white.points).T
+    distance, thickness = (ndimage.map_coordinates(own.data, points, order=1) for own in maps)
+    return {"white_mm": np.abs(distance).mean(), "thickness_mm": np.abs(thickness - white.thickness).mean()}

@@ -1,6 +1,5 @@
 """Labelled brains, preprocessed as inference preprocesses them, with the labels standing in for the mask network."""
 
-import itertools
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,7 +7,9 @@ import torch
 
 from bids_app.anatomy import preindicator
 from bids_app.image import bias, registration
+from bids_app.networks.inference import corners
 from bids_app.schema import labels
+from bids_app.training.boundaries import Reference
 from bids_app.training.samples import MASK_MARGIN_MM, envelope_distance
 from bids_app.volume import Volume, bounding_box
 
@@ -21,6 +22,7 @@ class LabelledBrain:
     ids: np.ndarray
     distance: np.ndarray  # mm outside the brain
     to_template: np.ndarray
+    reference: Reference | None
 
     @property
     def mask(self) -> np.ndarray:
@@ -35,7 +37,7 @@ class LabelledBrain:
         return labels.to_classes(self.ids)
 
 
-def prepare(scan: Volume, ids: Volume) -> LabelledBrain:
+def prepare(scan: Volume, ids: Volume, reference: Reference | None = None) -> LabelledBrain:
     tissue = ids.like(labels.to_classes(ids.data) != labels.OUTSIDE)
     box = bounding_box(tissue.data, margin=8)
     grid = ids.grid.crop(box)
@@ -43,17 +45,11 @@ def prepare(scan: Volume, ids: Volume) -> LabelledBrain:
     mask = Volume(distance < MASK_MARGIN_MM, grid.affine)
     head, _ = preindicator.rescale(bias.remove_bias(scan, bias.fit_bias(scan, mask)), mask)
     to_template = registration.register(head.like(head.data * mask.data), registration.load_template())
-    return LabelledBrain(head, ids.crop(box).data, distance, to_template)
+    return LabelledBrain(head, ids.crop(box).data, distance, to_template, reference)
 
 
 def partial_volumes(classes: torch.Tensor, points: torch.Tensor) -> torch.Tensor:
-    """Each structure's indicator, interpolated at (n, 3) points as the image is."""
-    points = points.clamp(min=0).minimum(torch.tensor(classes.shape) - 1.001)
-    corner, fraction = points.floor(), points.frac().T
-    strides = torch.tensor(classes.stride())
-    first, weights = (corner.long() * strides).sum(1), (1 - fraction, fraction)
-    target = torch.zeros(len(points), len(labels.STRUCTURES))
-    for x, y, z in itertools.product((0, 1), repeat=3):
-        found = classes.view(-1)[first + int(x * strides[0] + y * strides[1] + z * strides[2])]
-        target.scatter_add_(1, found.long()[:, None], (weights[x][0] * weights[y][1] * weights[z][2])[:, None])
-    return target
+    """(structures, ...): each one's indicator, interpolated at (..., 3) points as the image is."""
+    found, weights = corners(classes, points.reshape(-1, 3))
+    target = torch.zeros(len(labels.STRUCTURES), len(found)).scatter_add_(0, found.T.long(), weights.T)
+    return target.reshape(-1, *points.shape[:-1])

@@ -12,9 +12,9 @@ from bids_app.lesions.symmetry import find_reflection
 from bids_app.networks.architecture import Architecture, Network
 from bids_app.networks.inference import features_of, sample, transformed
 from bids_app.training import augment
-from bids_app.training.anatomy import soft_dice
 from bids_app.training.augment import Rng
 from bids_app.training.flairs import LabelledFlair, prepare_flairs, tumour_dice
+from bids_app.training.losses import soft_dice
 from bids_app.training.samples import Sample
 
 PATCH = (48, 48, 48)
@@ -33,7 +33,7 @@ class GliomaLesson:
         self.sources = [Source(scan) for scan in scans]
         self.donors = [source for source in self.sources if len(source.tumour_voxels)]
 
-    def loss(self, network: Network, rng: Rng) -> torch.Tensor:
+    def loss(self, network: Network, rng: Rng, done: float) -> torch.Tensor:
         """Cross-entropy, and each patch's own Dice, so that a small tumour counts as much as a large one."""
         inputs, target = map(torch.stack, zip(*(self.example(rng) for _ in range(2)), strict=True))
         logits = network.head(features_of(network, inputs))[..., 0].flatten(1)

@@ -28,8 +28,8 @@ class Lesson(Protocol):
     architecture: Architecture
     statistics: dict[str, float]
 
-    def loss(self, network: Network, rng: np.random.Generator) -> torch.Tensor:
-        """The loss on a fresh random batch."""
+    def loss(self, network: Network, rng: np.random.Generator, done: float) -> torch.Tensor:
+        """The loss on a fresh random batch, when the share `done` of the run is over."""
 
     def validate(self, network: Network) -> dict[str, float]:
         """Accuracy on the held-out scans, as whole volumes."""
@@ -43,6 +43,7 @@ class Schedule:
     steps: int | None
     learning_rate: float
     seed: int
+    fine_tuning: bool = False  # then the starting weights are validated too, as step 0
 
 
 @dataclass
@@ -62,13 +63,16 @@ def fit(
     optimiser = Muon(network)
     state = network.state_dict() | optimiser.state
     progress = _restore(state, checkpoint) if checkpoint.exists() else Progress()
+    if schedule.fine_tuning and not progress.history:
+        progress.history.append({"step": 0} | lesson.validate(network.eval()))
+        publish(progress)
     losses, saved_at = [], progress.seconds
     with tqdm(total=100, bar_format="{l_bar}{bar}| {elapsed}<{remaining}{postfix}", mininterval=2) as bar:
         while (done := progress.fraction(schedule)) < 1:
             started = time.monotonic()
             progress.step += 1
             rate = schedule.learning_rate * min(progress.step / WARM_UP_STEPS, 1, (1 - done) / DECAY_FRACTION)
-            loss = lesson.loss(network.train(), np.random.default_rng([schedule.seed, progress.step]))
+            loss = lesson.loss(network.train(), np.random.default_rng([schedule.seed, progress.step]), done)
             loss.backward()
             torch.nn.utils.clip_grad_norm_(network.parameters(), 2.0, error_if_nonfinite=True)
             optimiser.step(rate, progress.step)

@@ -17,9 +17,10 @@ from bids_app.anatomy.preindicator import Intensities
 from bids_app.networks.architecture import Architecture, Network
 from bids_app.networks.inference import features_of, lattice, sample
 from bids_app.schema import labels
-from bids_app.training.anatomy import mean_intensities, soft_dice, whole_brain_dice
+from bids_app.training.anatomy import mean_intensities, whole_brain_scores
 from bids_app.training.augment import Rng
 from bids_app.training.brains import LabelledBrain, partial_volumes, prepare
+from bids_app.training.losses import soft_dice
 from bids_app.training.samples import Sample
 
 COARSENING = 2
@@ -43,7 +44,7 @@ class ParkLesson:
         self.augmented = augmented
         self.statistics = statistics or asdict(mean_intensities(self.scans, training, self.architecture))
 
-    def loss(self, network: Network, rng: Rng) -> torch.Tensor:
+    def loss(self, network: Network, rng: Rng, done: float) -> torch.Tensor:
         index, copy = int(rng.integers(len(self.scans))), int(rng.integers(2 * COPIES))
         image, target = copy_of(
             self.scans[index], copy if self.augmented else None, np.random.default_rng([index, copy])
@@ -54,7 +55,7 @@ class ParkLesson:
         return 1 - (overlap[[labels.CORTEX, labels.WHITE]].mean() + overlap.mean()) / 2
 
     def validate(self, network: Network) -> dict[str, float]:
-        return whole_brain_dice(self.validation, network, Intensities(**self.statistics), "none")
+        return whole_brain_scores(self.validation, network, Intensities(**self.statistics), "none")
 
 
 def copy_of(scan: LabelledBrain, copy: int | None, rng: Rng) -> tuple[torch.Tensor, torch.Tensor]:
@@ -68,4 +69,4 @@ def copy_of(scan: LabelledBrain, copy: int | None, rng: Rng) -> tuple[torch.Tens
     elif copy is not None:
         brain = (brain + np.float32(np.clip(rng.normal(0, 5), -20, 20) / 255)).clip(0, 1) * (brain > 0)
     image = sample(torch.from_numpy(brain)[None], points)[0]
-    return image, partial_volumes(torch.from_numpy(scan.classes), points[image > 0])
+    return image, partial_volumes(torch.from_numpy(scan.classes), points[image > 0]).T

@@ -1,122 +1,127 @@
 """Augmented patches of one labelled brain."""
 
 from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 import torch
 from scipy import ndimage
+from scipy.spatial.transform import Rotation
 
-from bids_app.anatomy import preindicator, segmentation
-from bids_app.anatomy.preindicator import Intensities
+from bids_app.anatomy import segmentation
+from bids_app.image import pose
 from bids_app.networks.inference import sample, transformed
 from bids_app.schema import labels
-from bids_app.settings import Normalisation
-from bids_app.training import atrophy, augment
+from bids_app.training import atrophy, augment, painting, pathology, scanners
 from bids_app.training.augment import Rng
+from bids_app.training.boundaries import boundary_targets
 from bids_app.training.brains import LabelledBrain, partial_volumes
+from bids_app.training.scene import Scene
 
-PATCH = (48, 48, 48)
-UNTOUCHED_SHARE = 0.3  # keep the scan's own voxels, since interpolation blurs
-FIRST_PASS_SHARE = 0.25  # have any scanner's contrast, as the first pass sees it
-MAX_THINNING = 1.9  # times `pial_area`: about 0.8 mm
-FLUID_CLASSES = (labels.VENTRICLE, labels.CLASS["Inf-Lat-Vent"], labels.CLASS["choroid-plexus"])
+Focus = Literal["cortex", "temporal", "any"]
+CENTRES = {"cortex": [labels.CORTEX], "temporal": [atrophy.HIPPOCAMPUS, atrophy.AMYGDALA]}
+UNTOUCHED_SHARE = 0.35  # keep the scan's own voxels, since interpolation blurs
+# SD of pitch, roll and yaw about the template's pose. In use, the deep structures are always seen in that pose.
+TILT_DEGREES = {"cortex": (22, 14, 14), "temporal": (7, 5, 5), "any": (11, 7, 7)}
+MAX_ZOOM = 0.24  # as a logarithm
+MAX_THINNING_MM = 1.1
+WHITE_SLOPE = 0.425  # per mm: that of `white` at the white surface, less that at the pial surface
+FAR = 24.0  # mm; beyond the scan's array, everything is this far from the brain
+BORDER = 3  # voxels of a patch that see too little of the cortex to learn its boundaries
 
 
 @dataclass(frozen=True)
 class Patch:
     inputs: torch.Tensor
     scored: torch.Tensor  # the voxels that the loss covers
-    target: torch.Tensor  # their partial volumes: (voxels, structures)
+    fractions: torch.Tensor  # their partial volumes: (voxels, structures)
+    boundaries: torch.Tensor  # (voxels, 3): distance from the white surface, thickness, and their weight
 
 
 class PatchSource:
-    def __init__(self, scan: LabelledBrain, target: Intensities, form: Normalisation, *, painted: bool) -> None:
+    def __init__(self, scan: LabelledBrain, image: np.ndarray, levels: tuple[float, float], *, painted: bool) -> None:
+        """`image` has white matter at 1, and CSF and cortex at `levels`. If `painted`, it lacks the brain."""
         classes = scan.classes
-        measured = preindicator.measure(scan.brain, classes)
-        image = preindicator.normalise(scan.head, classes, measured, target, form).data
-        normalised = preindicator.measure(scan.head.like(image), classes)
-        self.levels = normalised.csf, normalised.cortex
-        self.painted = painted
+        self.levels, self.painted = levels, painted
         self.to_template = scan.to_template @ scan.head.affine
+        self.upright = torch.from_numpy(pose.rotation_of(self.to_template).T).float()
         self.classes = torch.from_numpy(classes)
-        self.channels = torch.from_numpy(np.stack([image, 24 - scan.distance, atrophy.pial_area(classes)]))
-        # Moving along the gradient of these shifts the pial surface, the white surface, and the walls of the
-        # ventricles, which swell as the hippocampi shrink.
-        outside = ndimage.gaussian_filter((classes == labels.OUTSIDE).astype(np.float32), 0.8)
-        white = ndimage.gaussian_filter(np.isin(classes, labels.CEREBRAL_WHITE).astype(np.float32), 0.8)
-        fluid = np.isin(classes, FLUID_CLASSES) - np.float32(0.7) * (classes == labels.CLASS["Hippocampus"])
-        fluid = ndimage.gaussian_filter(fluid, 3.0)
-        self.potentials = torch.from_numpy(np.stack([outside - 1, white, fluid]))
+        distance, *others = boundary_targets(scan.head.like(scan.ids), scan.reference)
+        channels = [image, scan.distance - FAR, atrophy.pial_area(classes), distance - FAR, *others]
+        self.channels = torch.from_numpy(np.stack(channels))
+        self.white = torch.from_numpy(ndimage.gaussian_filter(np.tanh(distance / 1.5) - 1, 0.5))[None]
+        self.flows = atrophy.shrinking_flows(classes)
         centres = (np.argwhere(classes[::2, ::2, ::2] == index) * 2 for index in range(len(labels.STRUCTURES)))
         self.centres = {index: voxels for index, voxels in enumerate(centres) if index and len(voxels)}
 
-    def draw(self, rng: Rng, *, around_cortex: bool, views: int = 1) -> list[Patch]:
-        """Views of one place, each on another scanner and some with thinner cortex."""
-        voxels = self.centres[labels.CORTEX if around_cortex and not self.painted else rng.choice(list(self.centres))]
-        centre = voxels[rng.integers(len(voxels))]
-        inward = 0.1 * (np.array(self.classes.shape) - 2 * centre)  # so that less of the patch is empty
-        points = self._points(rng, (centre + inward).round() + rng.integers(-7, 8, 3))
-        image, depth, pial_area = sample(self.channels, points)
-        margin = rng.uniform(0.5, 5) + augment.smooth_noise(rng, PATCH, 4)[0]
-        mask = 24 - depth < margin
+    def draw(self, place: Rng, view: Rng, focus: Focus, size: int, *, paired: bool = False) -> Patch:
+        """`place` picks what a pair of patches shares; `view` picks the atrophy and the scanner."""
+        scene = self._scene(place, view, focus, size, paired)
+        if self.painted:
+            painting.paint(place, scene)
+        if focus == "temporal" and view.random() < (0.25 if self.painted else 0.5):
+            atrophy.open_temporal_fluid(view, scene)
+        if view.random() < (0.45 if paired else 0.15):
+            atrophy.thin_cortex(scene, view.uniform(0, MAX_THINNING_MM), view.uniform(0.1, 0.8))
+        for change, chance, rng in (
+            (pathology.add_lesions, 0.2, place),
+            (pathology.add_cavity, 0.05, place),
+            (pathology.add_surroundings, 0.7 if self.painted else 0.35, view),
+        ):
+            if rng.random() < chance:
+                change(rng, scene)
+        image = scanners.spoilt(view, scene.image) if not paired and view.random() < 0.05 else scene.image
+        margin = place.uniform(0.5, place.choice((4, 8))) + augment.smooth_noise(place, image.shape, 4)[0]
+        mask = scene.depth < margin
+        scored = mask & (scene.places[..., 0].abs() > 4) if self.painted else mask  # label maps have no callosum
+        places = scene.places @ augment.random_matrix(place, 2, 0.02, 0.02) + 1.5 * augment.white_noise(place, (3,))
+        weight = torch.nn.functional.pad(scene.weight[(slice(BORDER, -BORDER),) * 3], (BORDER,) * 6)
+        return Patch(
+            segmentation.network_input(scanners.acquired(view, image, self.levels) * mask, places),
+            scored,
+            scene.fractions.movedim(0, -1)[scored],
+            torch.stack([scene.distance, scene.thickness, weight], dim=-1)[scored],
+        )
+
+    def _scene(self, place: Rng, view: Rng, focus: Focus, size: int, paired: bool) -> Scene:
+        choices = [index for index in CENTRES.get(focus, ()) if index in self.centres] or list(self.centres)
+        voxels = self.centres[place.choice(choices)]
+        centre = voxels[place.integers(len(voxels))]
+        inward = 0.08 * (np.array(self.classes.shape) - 2 * centre) * (focus != "temporal")  # less of it is empty
+        origin = torch.from_numpy((centre + inward).round() + place.integers(-6, 7, 3) + 0.5).float()
+        shape, mirror = (size,) * 3, torch.tensor([place.choice((-1.0, 1.0)), 1.0, 1.0]).float()
+        if not self.painted and place.random() < UNTOUCHED_SHARE:
+            return self._sampled(origin + augment.warped_lattice(place, shape, mirror.diag(), 0, knots=2))
+
+        tilt = torch.from_numpy(
+            Rotation.from_rotvec(place.normal(0, TILT_DEGREES[focus]), degrees=True).as_matrix()
+        ).float()
+        zoom = view.uniform(-MAX_ZOOM, MAX_ZOOM) if view.random() < 0.35 else 0
+        matrix = self.upright @ tilt @ augment.random_matrix(place, 0, 0.04, 0.035) * mirror * float(np.exp(zoom))
+        points = origin + augment.warped_lattice(place, shape, matrix, place.uniform(0, 1.3), knots=4)
+        if view.random() < {"cortex": 0.05, "temporal": 0.75, "any": 0.35}[focus]:
+            severity = view.uniform(-0.4, 0.45) if self.painted else view.uniform(-0.15, 0.8)
+            times = severity * view.uniform((0.6, 0.5, 0, 0), (1.1, 1.2, 2.5, 1.6))
+            points = atrophy.carried(points, self.flows, times)
+        # Moving along this gradient shifts the white surface alone, so thickness is not tied to the size of the folds.
+        thickening = view.uniform(-0.5, 0.5) if view.random() < (0.35 if paired else 0.2) else 0
+        steps = torch.stack(torch.gradient(points, dim=(0, 1, 2)), dim=-1)
+        outward = torch.stack(torch.gradient(sample(self.white, points)[0]), dim=-1)
+        across = (steps * outward[..., None, :]).sum(-1)
+        stretch = ((across.norm(dim=-1) + 1e-4) / (outward.norm(dim=-1) + 1e-4)).clamp(0.5, 2)
+        scene = self._sampled(points + thickening / WHITE_SLOPE * across / stretch[..., None] ** 2)
+        scene.distance /= stretch
+        scene.thickness = (scene.thickness + thickening) / stretch
+        scene.pial_area *= float(np.exp(zoom))
+        return scene
+
+    def _sampled(self, points: torch.Tensor) -> Scene:
+        image, depth, pial_area, distance, thickness, weight = sample(self.channels, points)
+        fractions = partial_volumes(self.classes, points)
+        # The surface says better than the labels do how a voxel is shared between white matter and cortex.
+        both = fractions[labels.WHITE] + fractions[labels.CORTEX]
+        white = both * (0.5 - 0.85 * (distance + FAR)).clamp(0, 1)
+        fractions[labels.WHITE].lerp_(white, (10 * weight).clamp(max=1))
+        fractions[labels.CORTEX] = both - fractions[labels.WHITE]
         places = transformed(self.to_template, points)
-        scored = mask & (places[..., 0].abs() > 4) if self.painted else mask  # label maps have no corpus callosum
-        target = partial_volumes(self.classes, points[scored])
-        if rng.random() < 0.25:
-            image = self._with_lesions(rng, image, scored, target)
-        places = places @ augment.random_matrix(rng, 2, 0.02, 0.02) + torch.from_numpy(rng.normal(0, 1.5, 3)).float()
-        patches = []
-        for _ in range(views):
-            seen, truth = image, target
-            if rng.random() < (0.45 if views > 1 else 0.1):
-                share = rng.uniform(0, MAX_THINNING) * augment.blurred(pial_area, rng.uniform(0.1, 0.8))
-                seen, truth = atrophy.thinned(image, target, scored, share, self.levels)
-            patches.append(Patch(segmentation.network_input(self._acquired(rng, seen) * mask, places), scored, truth))
-        return patches
-
-    def _points(self, rng: Rng, centre: np.ndarray) -> torch.Tensor:
-        """Where in the scan each voxel of the patch comes from."""
-        mirror = torch.tensor([rng.choice((-1.0, 1.0)), 1.0, 1.0]).float()
-        origin = torch.from_numpy(centre + 0.5).float()
-        if rng.random() < UNTOUCHED_SHARE:
-            return origin + augment.warped_lattice(rng, PATCH, mirror.diag(), 0, knots=2)
-        matrix = augment.random_matrix(rng, degrees=10, zoom=0.06, stretch=0.04) * mirror
-        points = origin + augment.warped_lattice(rng, PATCH, matrix, rng.uniform(0, 1.5), knots=4)
-        if rng.random() < 0.6:
-            outside, white, fluid = sample(self.potentials, points)
-            swelling = rng.uniform(0, 14) * (rng.random() < 0.5)
-            potential = rng.uniform(-0.5, 1.5) * outside + rng.uniform(-0.6, 0.7) * white + swelling * fluid
-            points = points + torch.stack(torch.gradient(potential), dim=-1) @ matrix.T
-        return points
-
-    def _with_lesions(self, rng: Rng, image: torch.Tensor, scored: torch.Tensor, target: torch.Tensor) -> torch.Tensor:
-        """Darken patches of deep white matter, and relabel them in `target`."""
-        white = torch.zeros(PATCH)
-        white[scored] = target[:, labels.WHITE] + target[:, labels.HYPOINTENSITY] + target[:, labels.VENTRICLE]
-        deep = (10 * (augment.blurred(white, 1.5) - 0.88)).clamp(0, 1)
-        lesion = (augment.blobs(rng, PATCH, int(rng.integers(4, 10))) * deep)[scored]
-        moved = (3 * lesion - 1).clamp(0, 1) * target[:, labels.WHITE]
-        level = torch.tensor(self.levels[1] * rng.uniform(0.6, 1.15))
-        image[scored] = image[scored].lerp(level, lesion * target[:, labels.WHITE])
-        target[:, labels.WHITE] -= moved
-        target[:, labels.HYPOINTENSITY] += moved
-        return image
-
-    def _acquired(self, rng: Rng, image: torch.Tensor) -> torch.Tensor:
-        """Another scanner's sharpness, contrast, bias and noise."""
-        choice = rng.random()
-        if choice < 0.35:
-            image = image + rng.uniform(0, 1.2) * (image - augment.blurred(image, 0.8))
-        elif choice < 0.5:
-            image = augment.blurred(image, rng.uniform(0.3, 0.7))
-        elif choice < 0.58:
-            image = augment.thick_slices(rng, image, rng.uniform(0.4, 1.3))
-        if rng.random() < FIRST_PASS_SHARE:
-            cortex = rng.uniform(0.42, 0.86)
-            levels, spread = (cortex * rng.uniform(0.05, 0.6), cortex), 0.07
-        else:
-            levels, spread = (self.levels[0] * rng.uniform(0.6, 1.4), self.levels[1] + rng.normal(0, 0.02)), 0.025
-        image = torch.from_numpy(preindicator.remap(image.numpy(), self.levels, levels))
-        image = augment.biased(rng, image, 1.5 * spread) * float(np.exp(rng.normal(0, spread)))
-        noise = augment.blurred(augment.white_noise(rng, PATCH), rng.uniform(0.1, 0.6))
-        return (image + 0.07 * rng.random() ** 2 * noise / noise.std()).abs()
+        return Scene(image, fractions, depth + FAR, pial_area, distance + FAR, thickness, weight, places, *self.levels)

@@ -16,6 +16,7 @@ from bids_app.networks.bundle import Model, build_network, load_model, save_mode
 from bids_app.networks.cards import read_card
 from bids_app.networks.inference import choose_device, place
 from bids_app.settings import TrainingSettings
+from bids_app.training import outcome
 from bids_app.training.anatomy import AnatomyLesson
 from bids_app.training.brainmask import BrainMaskLesson
 from bids_app.training.curves import draw_curves
@@ -46,7 +47,7 @@ def train(settings: TrainingSettings) -> Path:
     usual_form = parent.card["recipe"].get("normalisation") if parent else None
     form = settings.normalisation or usual_form or USUAL_FORMS.get((settings.task, settings.recipe))
     park = (settings.task, settings.recipe) == ("anatomy", "paper")
-    schedule = Schedule(settings.minutes, settings.steps, settings.learning_rate, settings.seed)
+    schedule = Schedule(settings.minutes, settings.steps, settings.learning_rate, settings.seed, parent is not None)
     card: dict[str, Any] = {
         "task": settings.task,
         "bids_app_version": __version__,
@@ -69,6 +70,7 @@ def train(settings: TrainingSettings) -> Path:
     if card_path.exists() and not checkpoint.parent.joinpath(card_path.name).exists():
         raise UsageError(f"{card_path} is another run's model. Use a new output folder")
     _claim(checkpoint, card)
+    outcome.warn_of_seen_scans(validation, card["parent"])
     if checkpoint.exists() and card_path.exists() and read_card(card_path).get("finished"):
         return card_path
 
@@ -79,12 +81,13 @@ def train(settings: TrainingSettings) -> Path:
 
     def publish(progress: Progress) -> None:
         latest = progress.history[-1]
-        kept = max(progress.history, key=lambda row: row["cortex_dice"]) if park else latest
+        kept = max(progress.history, key=outcome.merit) if park or parent else latest
         measured = {
             "statistics": lesson.statistics,
             "steps": progress.step,
             "finished": progress.fraction(schedule) == 1,
-            "validation_accuracy": {key: value for key, value in kept.items() if key not in ("step", "loss")},
+            "kept_step": kept["step"],
+            "validation_accuracy": outcome.scores(kept),
             "history": progress.history,
         }
         save_model(Model(network if kept is latest else load_model(card_path).network, card | measured), card_path)

@@ -13,10 +13,14 @@ from bids_app.image.brainmask import strip_skull
 from bids_app.image.conform import RAS, conform
 from bids_app.image.morphology import eroded, filled, largest_component
 from bids_app.image.registration import resample
+from bids_app.io.freesurfer import read_stats
 from bids_app.io.images import load_volume
+from bids_app.io.recon_surfaces import read_white_points
 from bids_app.networks.bundle import load_model
 from bids_app.networks.cards import find_cards
+from bids_app.schema.labels import PARCEL_NAMES
 from bids_app.schema.outputs import BRAIN_MASK
+from bids_app.training.boundaries import Reference
 from bids_app.volume import Grid, Volume, bounding_box
 
 CLOSING_MM = 6.0
@@ -47,6 +51,14 @@ class Sample:
         if self.labels.name.endswith(BRAIN_MASK) and (has_margin(ids, scan) if self.ours is None else self.ours):
             ids = ids.like(ndimage.binary_erosion(ids.data, iterations=round(MASK_MARGIN_MM)))
         return scan, ids
+
+    def reference(self) -> Reference | None:
+        """The surfaces and stats beside recon-all's labels."""
+        if self.labels.suffix != ".mgz":
+            return None
+        stats = read_stats(folder := self.labels.parents[1])
+        thickness = {n: stats[key] for n, name in PARCEL_NAMES.items() if (key := (name, "thickness")) in stats}
+        return Reference(read_white_points(folder), thickness)
 
 
 def has_margin(mask: Volume, scan: Volume) -> bool:

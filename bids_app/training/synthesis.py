@@ -27,19 +27,6 @@ MATERIALS = {
 }
 T1W_RANGES, FLAIR_RANGES = (np.array([material[column] for material in MATERIALS.values()]) for column in (1, 2))
 
-# Typical T1w intensity on a scale from cortex (0) to white matter (1).
-PAINTED_WHITENESS = {
-    "Thalamus": 0.6,
-    "Caudate": 0.3,
-    "Putamen": 0.5,
-    "Pallidum": 0.85,
-    "Accumbens-area": 0.2,
-    "VentralDC": 0.75,
-    "Brain-Stem": 0.7,
-    "WM-hypointensities": 0.1,
-    "choroid-plexus": -0.4,
-}
-
 
 def to_materials(ids: np.ndarray) -> np.ndarray:
     table = np.full(labels.MAX_ID + 1, list(MATERIALS).index("soft tissue"), np.uint8)
@@ -70,12 +57,9 @@ def shrunken(tissue: np.ndarray, mm: float) -> np.ndarray:
     )  # one SD below a surface
 
 
-def paint_t1w(ids: Volume, rng: Rng) -> Volume:
-    """A T1w image of a label map, with white matter at 1."""
-    levels = rng.uniform(*T1W_RANGES.T)
-    image = levels[to_materials(ids.data)].astype(np.float32)
-    cortex = levels[list(MATERIALS).index("grey")]
-    classes = labels.to_classes(ids.data)
-    for name, whiteness in PAINTED_WHITENESS.items():
-        image[classes == labels.CLASS[name]] = cortex + (whiteness + rng.normal(0, 0.06)) * (1 - cortex)
-    return ids.like(ndimage.gaussian_filter(image, 0.6) + rng.normal(0, 0.02, image.shape).astype(np.float32))
+def paint_t1w(ids: Volume, rng: Rng, *, csf: float | None = None) -> Volume:
+    """A plain T1w image of a label map, with white matter at 1. With `csf`, that level fills the whole skull."""
+    image = rng.uniform(*T1W_RANGES.T).astype(np.float32)[to_materials(ids.data)]
+    if csf is not None:
+        image[(ids.data == EXTRACEREBRAL_CSF) | (labels.to_classes(ids.data) != labels.OUTSIDE)] = csf
+    return ids.like(ndimage.gaussian_filter(image, 0.6))
