@@ -1,4 +1,4 @@
-"""Hippocampus and amygdala volumes in heads rendered from the five label maps that the anatomy network never saw.
+"""Hippocampus and amygdala volumes in heads rendered from the five label maps that training sets aside.
 
 Usage: python benchmarks/atrophy.py OUT
 """

@@ -1,7 +1,9 @@
 """The shipped models on real scans that they never trained on."""
 
+import accuracy
 import nibabel as nib
 import numpy as np
+import pandas as pd
 import pytest
 from helpers import DATA, GLIOMA, command, in_process, morph, needs_data, read_tsv, status
 from nibabel.processing import resample_from_to
@@ -32,6 +34,11 @@ def output(tmp_path_factory):
     return folder
 
 
+@pytest.fixture(scope="module")
+def boundary_scores(output):
+    return pd.DataFrame([accuracy.score(output, f"sub-{label}") for label in TEST_SPLIT])
+
+
 @pytest.mark.parametrize(("kind", "least"), [("cortex", 0.91), ("wm", 0.95), ("subcortical", 0.87), ("parcels", 0.8)])
 def test_dice_against_freesurfer(output, kind, least):
     assert np.mean([status(output, label, "freesurfer")["quality"][f"dice_{kind}"] for label in TEST_SPLIT]) >= least
@@ -44,6 +51,27 @@ def test_the_mask_keeps_freesurfers_cortex(output, label):
     assert mask.get_fdata()[reference >= 1000].mean() >= 0.995
     assert np.isnan(morph(output, label)["ICV", "volume"]) == (label == "lemon01")
     assert status(output, label)["state"] == "done"
+
+
+def missed(figure):
+    return pytest.mark.xfail(strict=True, reason=f"the aim is missed: {figure}")
+
+
+@pytest.mark.parametrize(
+    ("measure", "summary", "most"),
+    [
+        pytest.param("white_distance", "mean", 0.22, marks=missed("0.29 mm")),
+        pytest.param("parcel_thickness_error", "mean", 0.08, marks=missed("0.11 mm")),
+        pytest.param("tissue_outside_ml", "max", 0.5, marks=missed("2.7 mL")),
+    ],
+)
+def test_boundaries_lie_where_freesurfers_do(boundary_scores, measure, summary, most):
+    assert boundary_scores[measure].agg(summary) <= most
+
+
+@pytest.mark.parametrize("least", [0.8, pytest.param(0.85, marks=missed("0.848"))])
+def test_thickness_follows_freesurfers_from_point_to_point(boundary_scores, least):
+    assert boundary_scores["point_thickness_r"].mean() >= least
 
 
 def test_the_comparison_reaches_the_group_level(output):

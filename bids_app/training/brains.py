@@ -22,7 +22,7 @@ class LabelledBrain:
     ids: np.ndarray
     distance: np.ndarray  # mm outside the brain
     to_template: np.ndarray
-    reference: Reference | None
+    reference: Reference | None = None
 
     @property
     def mask(self) -> np.ndarray:
