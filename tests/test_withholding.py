@@ -48,6 +48,13 @@ def test_zeros_in_all_csf_are_no_damage(phantom):
     assert not damage.find_damage(scan.like(scan.data * (ids.data != 15)), mask, ids, np.eye(4))
 
 
+def test_an_emptied_cistern_is_no_damage(phantom):
+    scan, mask, ids = (volume.like(volume.data.copy()) for volume in phantom)
+    ids.data[50:70, 100:120, 80:100] = PARCEL
+    scan.data[55:65, 105:115, 85:95] = ids.data[55:65, 105:115, 85:95] = 0
+    assert not damage.find_damage(scan, mask, ids, np.eye(4))
+
+
 def test_a_spoilt_parcel_spoils_the_sums_that_include_it():
     expected = {"ctx-lh-superiorfrontal", "Left-Frontal-Lobe", "Frontal-Lobe", "Left-Cerebral-Cortex", "Cortex"}
     assert set(regions_with([PARCEL])) == expected

@@ -13,6 +13,8 @@ from bids_app.schema.flags import FlagCode
 from bids_app.volume import Volume
 
 MIN_BLANK_MM3, MIN_SATURATED_MM3 = 60, 1000
+MIN_CUT_MM3 = 150  # of the inner tissues beside a blank; a cistern hardly touches them
+INNER = [labels.WHITE, *(labels.CLASS[name] for name in ("Cerebellum-White-Matter", *labels.SUBCORTICAL))]
 MASK_EDGE = 11  # voxels, of which half lie in the mask; bone and air there have no signal either
 # A cavity is CSF wider than any sulcus, deep in the template's brain. Severe atrophy gives a core of up to 1 mL.
 CAVITY_SIGMA_MM, CAVITY_DEPTH_MM, CAVITY_SHARE, MIN_CAVITY_ML = 4.4, 12, 0.8, 3.0
@@ -39,12 +41,13 @@ def find_damage(scan: Volume, mask: Volume, ids: Volume, to_template: np.ndarray
 
 
 def _blank(zero: np.ndarray, mask: np.ndarray, classes: np.ndarray) -> np.ndarray:
-    """Some scans are zero in all CSF, which the small ventricles show."""
+    """Zeroed CSF is no damage: all of it, as the small ventricles show, or a cistern that a tight strip emptied."""
     core = eroded(zero) & ndimage.minimum_filter(mask, MASK_EDGE)
     fluid = zero[np.isin(classes, [labels.CLASS["3rd-Ventricle"], labels.CLASS["4th-Ventricle"]])]
     if core.sum() < MIN_BLANK_MM3 or fluid.sum() > 0.2 * len(fluid):
         return np.zeros_like(zero)
-    return zero & ndimage.maximum_filter(core, MASK_EDGE + 2)
+    cuts_tissue = np.isin(classes[ndimage.maximum_filter(core, 7)], INNER).sum() >= MIN_CUT_MM3
+    return zero & ndimage.maximum_filter(core, MASK_EDGE + 2) & cuts_tissue
 
 
 def _saturated(highest: np.ndarray, classes: Volume) -> np.ndarray:
