@@ -19,7 +19,6 @@ MASK_EDGE = 11  # voxels, of which half lie in the mask; bone and air there have
 # A cavity is CSF wider than any sulcus, deep in the template's brain. Severe atrophy gives a core of up to 1 mL.
 CAVITY_SIGMA_MM, CAVITY_DEPTH_MM, CAVITY_SHARE, MIN_CAVITY_ML = 4.4, 12, 0.8, 3.0
 VENTRICLE_DEPTH_MM = 22  # nearer the surface, what is labelled as ventricle may be part of a cavity
-FLUIDS = [index for index, structure in enumerate(labels.STRUCTURES) if structure.tissue == "CSF"]
 NEAR_MM, NEAR_SHARE, NEAR_MM3 = 3, 0.05, 400  # a region is spoilt when either amount of it is this near
 
 
@@ -60,7 +59,7 @@ def _cavities(classes: Volume, explained: np.ndarray, to_template: np.ndarray) -
     depth = resample(_template_depth(), np.linalg.inv(to_template), grid).data
     labelled, tissue = (
         classes.like(where | explained).on(grid).data
-        for where in (classes.data != labels.OUTSIDE, ~np.isin(classes.data, FLUIDS))
+        for where in (classes.data != labels.OUTSIDE, ~np.isin(classes.data, labels.TISSUE_CLASSES["CSF"]))
     )
     fluid = 1 - np.where(depth < VENTRICLE_DEPTH_MM, tissue, labelled)
     wide = ndimage.gaussian_filter(fluid, CAVITY_SIGMA_MM / 2, mode="nearest") > CAVITY_SHARE

@@ -9,10 +9,7 @@ from bids_app.volume import Volume
 
 def tissue_probabilities(probabilities: np.ndarray, mask: Volume) -> dict[labels.Tissue, Volume]:
     """CSF is everything in the mask that is not brain tissue."""
-    return {
-        tissue: probability_map(probabilities, mask, [i for i, s in enumerate(labels.STRUCTURES) if s.tissue == tissue])
-        for tissue in labels.TISSUE_INDEX
-    }
+    return {tissue: probability_map(probabilities, mask, own) for tissue, own in labels.TISSUE_CLASSES.items()}
 
 
 def tissue_labels(ids: Volume, mask: Volume) -> Volume:

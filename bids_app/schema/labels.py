@@ -42,6 +42,10 @@ STRUCTURES = (
     Structure("Optic-Chiasm", 85, 85, "WM"),
 )
 CLASS = {structure.name: index for index, structure in enumerate(STRUCTURES)}
+TISSUE_CLASSES = {
+    tissue: [index for index, structure in enumerate(STRUCTURES) if structure.tissue == tissue]
+    for tissue in TISSUE_INDEX
+}
 OUTSIDE, CORTEX, WHITE, HYPOINTENSITY, CALLOSUM, VENTRICLE = range(6)
 CEREBRAL_WHITE = [WHITE, HYPOINTENSITY, CALLOSUM]
 SUBCORTICAL = ("Thalamus", "Caudate", "Putamen", "Pallidum", "Hippocampus", "Amygdala", "Accumbens-area")

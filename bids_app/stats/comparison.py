@@ -13,7 +13,6 @@ from bids_app.volume import Volume
 
 MIN_BRAIN_DICE = 0.7
 MARGIN_VOXELS = 12
-CALLOSUM = range(251, 256)
 
 
 def on_one_grid(ours: Volume, reference: Volume) -> tuple[Volume, Volume]:
@@ -31,8 +30,10 @@ def overlap_rows(ours: Volume, reference: Volume) -> pd.DataFrame:
     both = ours.data, reference.data
     boxes = [ndimage.find_objects(ids, labels.MAX_ID) for ids in both]
     unscored = set(labels.PARCEL_NAMES.values()) if is_dkt(reference.data) else set()
-    if not any(boxes[1][number - 1] for number in CALLOSUM):  # FastSurfer's network leaves it in the white matter
-        unscored |= {labels.NAMES[number] for number in CALLOSUM}
+    if not any(
+        boxes[1][number - 1] for number in labels.CALLOSUM_PARTS
+    ):  # FastSurfer's network leaves it in the white matter
+        unscored |= {labels.NAMES[number] for number in labels.CALLOSUM_PARTS}
     rows = []
     for name, members in labels.REGIONS.items():
         if name in unscored or (name != "Cortex" and len(members) > 1):

@@ -8,7 +8,7 @@ from bids_app.training import augment
 from bids_app.training.augment import Rng
 from bids_app.training.scene import Scene
 
-TISSUE = [index for index, structure in enumerate(labels.STRUCTURES) if structure.tissue != "CSF"]
+TISSUE = sorted(labels.TISSUE_CLASSES["GM"] + labels.TISSUE_CLASSES["WM"])
 
 
 def add_lesions(rng: Rng, scene: Scene) -> None:
