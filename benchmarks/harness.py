@@ -24,6 +24,7 @@ FREESURFER = DATA / "t1w" / "derivatives" / "freesurfer"
 class Cost:
     seconds: float
     memory_gb: float  # of the command's own process
+    cpu_seconds: float
 
 
 def timed(*arguments: object, may_refuse: bool = False) -> Cost:
@@ -31,7 +32,11 @@ def timed(*arguments: object, may_refuse: bool = False) -> Cost:
     _, status, usage = os.wait4(subprocess.Popen(list(map(str, arguments)), stdout=subprocess.DEVNULL).pid, 0)
     if os.waitstatus_to_exitcode(status) not in (0, may_refuse):
         sys.exit(f"failed: {arguments}")
-    return Cost(round(time.perf_counter() - started, 2), round(usage.ru_maxrss / 2**20, 2))
+    return Cost(
+        round(time.perf_counter() - started, 2),
+        round(usage.ru_maxrss / 2**20, 2),
+        round(usage.ru_utime + usage.ru_stime, 2),
+    )
 
 
 def bids_app(*arguments: object, may_refuse: bool = False) -> Cost:

@@ -135,11 +135,13 @@ def segment_lesions(
 
 
 def load_study(output_dir: str | Path) -> dict[str, pd.DataFrame]:
-    """The group level's tables by name, such as `morph_wide` and `contrast`."""
-    paths = [path for path in sorted(Path(output_dir, "group").glob("*.tsv")) if path.with_suffix(".json").exists()]
+    """The group level's tables by name, such as `morph_wide`, `contrast` and, of a named analysis, `NAME/contrast`."""
+    folder = Path(output_dir, "group")
+    paths = [path for path in (*folder.glob("*.tsv"), *folder.glob("*/*.tsv")) if path.with_suffix(".json").exists()]
     if not paths:
         raise NothingMatchedError(f"{output_dir}: no group tables here. Run the group level first")
-    return {path.stem: read_own_table(path, text=TEXT_COLUMNS) for path in paths}
+    names = {path.relative_to(folder).with_suffix("").as_posix(): path for path in sorted(paths)}
+    return {name: read_own_table(path, text=TEXT_COLUMNS) for name, path in names.items()}
 
 
 def _run(workflow: "Workflow", scratch: Path, device: str, **images: Image | None) -> "Outcome":

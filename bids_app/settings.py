@@ -8,10 +8,13 @@ Normalisation = Literal["landmarks", "wm", "wm-mean", "wm-sd", "brain", "none"]
 Standardisation = Literal["wm", "nyul"]  # of FLAIR
 Recipe = Literal["default", "paper"]
 Task = Literal["anatomy", "parcels", "brainmask", "glioma"]
+Unlike = Literal["enhanced", "coarse", "lesioned"]  # what the group statistics leave out unless asked
 
 # The longest voxel side, with 2% to spare for rounding.
 MAX_THICKNESS_VOXEL_MM = 1.53
 MAX_VOXEL_MM = {"T1w": 4.08, "FLAIR": 10.2}
+
+MAX_FWHM_MM = 40
 
 
 @dataclass(frozen=True)
@@ -82,18 +85,15 @@ class TrainingSettings:
 
 @dataclass(frozen=True)
 class Contrast:
-    """Level A minus level B of a column or, without levels, the slope on a numeric column."""
+    """A column or an interaction to test, as typed. With levels, it is A minus B."""
 
-    column: str
+    term: str
     levels: tuple[str, ...] = ()
 
     @property
     def codes(self) -> dict[str, float]:
         """1 for level A and 0 for level B."""
         return dict(zip(self.levels, (1.0, 0.0), strict=True))
-
-    def __str__(self) -> str:
-        return f"{self.column}: {' minus '.join(self.levels)}" if self.levels else f"slope on {self.column}"
 
 
 @dataclass(frozen=True)
@@ -104,19 +104,49 @@ class ExperimentSettings:
 
 
 @dataclass(frozen=True)
+class AnalysisSettings:
+    """One model and the scans that it is fitted to. It is saved, and fitted again by each later run."""
+
+    name: str | None = None
+    contrasts: tuple[Contrast, ...] = ()
+    formula: str | None = None
+    covariates: tuple[str, ...] = ()
+    site_column: str | None = None  # by default `site`, if there is one
+    harmonise_on: tuple[str, ...] = ()  # a column and a level
+    where: str | None = None
+    subjects: tuple[str, ...] = ()
+    sessions: tuple[str, ...] = ()
+    include: tuple[Unlike, ...] = ()
+    vertexwise: bool = False
+    fwhm: float = 10.0  # mm
+    permutations: int = 1000
+    ratings: Path | None = None  # these two of the run that saved it hold in a run that has none
+    filter_file: Path | None = None
+
+    def covers(self, subject: str, session: str | None) -> bool:
+        return subject in (self.subjects or [subject]) and session in (self.sessions or [session])
+
+
+@dataclass(frozen=True)
+class NormSettings:
+    """The controls are the scans at this level of this column."""
+
+    column: str
+    level: str
+    site_column: str | None = None
+
+
+@dataclass(frozen=True)
 class GroupSettings:
     bids_dir: Path
     output_dir: Path
-    subjects: tuple[str, ...] = ()
-    sessions: tuple[str, ...] = ()
-    contrast: Contrast | None = None
-    covariates: tuple[str, ...] = ()
-    site_column: str | None = None  # by default `site`, if there is one
-    harmonise_on: tuple[str, str] | None = None  # a column and a level
+    analysis: AnalysisSettings = AnalysisSettings()
+    norms: NormSettings | None = None
     ratings: Path | None = None
     allow_mixed_versions: bool = False
     filter_file: Path | None = None
     work_dir: Path | None = None
 
-    def covers(self, subject: str, session: str | None) -> bool:
-        return subject in (self.subjects or [subject]) and session in (self.sessions or [session])
+    @property
+    def folder(self) -> Path:
+        return self.output_dir / "group"

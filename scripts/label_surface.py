@@ -13,10 +13,10 @@ from scipy import ndimage
 from bids_app.anatomy import segmentation
 from bids_app.anatomy.parcellation import parcellate
 from bids_app.anatomy.preindicator import rescale
+from bids_app.group.fsaverage import SURFACE_LABELS
 from bids_app.image import registration
 from bids_app.networks.bundle import load_model
 from bids_app.networks.cards import find_cards
-from bids_app.reports.cortex import SURFACE_LABELS
 from bids_app.schema import labels
 
 MNI305_TO_MNI152 = np.array(

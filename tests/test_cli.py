@@ -37,7 +37,7 @@ def bids(tmp_path):
         (["participant", "--lesions", "glioma"], 18, "no FLAIR scan"),
         (["participant", "--derivatives", "/no/such/masks"], 64, "no such folder"),
         (["experiment", "--labels", "x"], 64, "--train-site"),
-        (["group"], 16, "participants.tsv"),
+        (["group"], 18, "Run the participant level first"),
     ],
 )
 def test_a_mistake_has_its_exit_code_and_writes_nothing(bids, tmp_path, caplog, options, code, message):

@@ -8,26 +8,9 @@ from helpers import DATA, needs_data, read_tsv
 from neuroCombat import neuroCombat
 from scipy import stats
 from statsmodels.stats.multitest import multipletests
-from studies import PROVENANCE, simulate_study, write_scan
+from studies import FEW, HIPPOCAMPUS, PROVENANCE, THICKNESS, analysis_of, group, simulate_study, summary_of, write_scan
 
-from bids_app.cli import main
-from bids_app.group.analysis import analyse
-from bids_app.group.collect import collect
-from bids_app.group.design import build_design
-from bids_app.settings import Contrast, GroupSettings
-
-THICKNESS, HIPPOCAMPUS, ICV = FEW = [("Cortex", "thickness"), ("Left-Hippocampus", "volume"), ("ICV", "volume")]
 AD_CN = ("--contrast", "group", "AD", "CN")
-
-
-def group(folders, *options):
-    return main([*map(str, folders), "group", *options])
-
-
-def analysis_of(folders, **options):
-    settings = GroupSettings(*folders, **options)
-    study = collect(settings)
-    return analyse(study, build_design(study, settings))
 
 
 def edit_participants(bids, **columns):
@@ -56,35 +39,39 @@ def ixi(tmp_path_factory):
 @needs_data
 def test_ixi_thins_with_age_as_statsmodels_finds(ixi):
     folders, table, regions = ixi
-    ours = analysis_of(folders, contrast=Contrast("age"), covariates=("sex",)).tables["contrast"]
+    ours = analysis_of(folders, "age", covariates=("sex",)).tables["contrast"]
     fits = [smf.ols(f"{name} ~ age + sex + C(site)", table).fit() for name in regions]
     assert np.allclose(ours["estimate"], [fit.params["age"] for fit in fits])
     assert np.allclose(ours["ci_low"], [fit.conf_int().loc["age", 0] for fit in fits])
     assert np.allclose(ours["p_fdr"], multipletests([fit.pvalues["age"] for fit in fits], method="fdr_bh")[1], atol=0)
-    assert np.allclose(ours["p"], [stats.pearsonr(table["age"], table[name]).pvalue for name in regions], atol=0)
+    assert np.allclose(
+        ours["p_unadjusted"], [stats.pearsonr(table["age"], table[name]).pvalue for name in regions], atol=0
+    )
     assert ((ours["estimate"] < 0) & (ours["p_fdr"] < 0.05)).mean() > 0.9
 
 
 @needs_data
 def test_ixi_t_test_and_combat_equal_their_references(ixi):
     folders, table, regions = ixi
-    analysis = analysis_of(folders, contrast=Contrast("sex", ("F", "M")), covariates=("age",))
+    analysis, summary = (run(folders, "sex F M", covariates=("age",)) for run in (analysis_of, summary_of))
     a, b = (table.loc[table["sex"] == sex, list(regions)] for sex in "FM")
     ours, theirs = analysis.tables["contrast"], stats.ttest_ind(a, b)
-    assert np.allclose(ours["t"], theirs.statistic)
-    assert np.allclose(ours["p"], theirs.pvalue)
-    assert np.allclose(ours["cohens_d"], theirs.statistic * np.sqrt(1 / len(a) + 1 / len(b)))
+    assert np.allclose(ours["t_unadjusted"], theirs.statistic)
+    assert np.allclose(ours["p_unadjusted"], theirs.pvalue)
+    assert np.allclose(ours["cohens_d_unadjusted"], theirs.statistic * np.sqrt(1 / len(a) + 1 / len(b)))
     reference = neuroCombat(table[list(regions)].T, table[["site", "age", "sex"]], "site", ["sex"], ["age"])["data"].T
-    assert np.allclose(analysis.harmonised.loc[table["participant_id"]], reference, atol=1e-4)
+    assert np.allclose(summary.harmonised.loc[table["participant_id"]], reference, atol=1e-4)
 
 
-def test_a_contrast_that_is_not_asked_for_again_is_set_aside(small, caplog):
-    assert group(small, *AD_CN) == 0
-    before = {path.name: path.read_bytes() for path in small[1].glob("group/contrast.*")}
-    assert group(small) == 0
-    [earlier] = small[1].glob("group/earlier/*")
-    assert {path.name: path.read_bytes() for path in earlier.iterdir()} == before != {}
-    assert str(earlier) in caplog.text and not list(small[1].glob("group/contrast.*"))
+def test_the_adjusted_answer_leads_when_diagnosis_is_unbalanced_over_sites(tmp_path, caplog):
+    folders = simulate_study(tmp_path, 120, keys=[(f"region{number}", "thickness") for number in range(40)])
+    edit_participants(folders[0], dx=lambda t: np.where((t["site"] != "site0") ^ (t.index % 7 == 0), "AD", "CN"))
+    assert group(folders, "--contrast", "dx", "AD", "CN", "--covariates", "group", "age") == 0
+    table = read_tsv(folders[1] / "group" / "contrast.tsv")
+    assert (table["p_fdr"] < 0.05).sum() == 0 and (table["p_unadjusted"] < 0.05).sum() > 10
+    assert abs(table["cohens_d"].mean()) < 0.1 < 0.3 < table["cohens_d_unadjusted"].mean()
+    assert list(table).index("p") < list(table).index("p_unadjusted")
+    assert "After adjustment, 0 of 40" in caplog.text
 
 
 def test_volumes_are_adjusted_for_icv_and_site(small):
@@ -93,7 +80,7 @@ def test_volumes_are_adjusted_for_icv_and_site(small):
     ours = read_tsv(small[1] / "group" / "contrast.tsv").set_index(["region", "measure"])
     for key, formula in {HIPPOCAMPUS: "Q('Left-Hippocampus_volume') ~ ICV +", THICKNESS: "Cortex_thickness ~"}.items():
         theirs = smf.ols(f"{formula} ad + age + sex + site", wide).fit()
-        assert ours.loc[key, "t_adjusted"] == pytest.approx(theirs.tvalues["ad"], rel=1e-5)
+        assert ours.loc[key, "t"] == pytest.approx(theirs.tvalues["ad"], rel=1e-5)
     for table in (small[1] / "group").glob("*.tsv"):
         described = json.loads(table.with_suffix(".json").read_text())
         assert list(described) == list(read_tsv(table))
@@ -141,6 +128,14 @@ def test_freesurfer_and_enigma_layouts(tmp_path):
     assert list(thickness)[:2] == ["SubjID", "L_bankssts_thickavg"]
     assert list(thickness)[68:] == ["R_insula_thickavg", "LThickness", "RThickness", "LSurfArea", "RSurfArea", "ICV"]
     assert thickness["R_cuneus_thickavg"].equals(wide["ctx-rh-cuneus_thickness"])
+    area = pd.read_csv(folder / "enigma" / "CorticalMeasuresENIGMA_SurfAvg.csv")
+    assert list(area) == [name.replace("thickavg", "surfavg") for name in thickness]
+    assert area["L_insula_surfavg"].equals(wide["ctx-lh-insula_area"])
+    assert thickness["RSurfArea"].equals(wide["Right-Cerebral-Cortex_area"])
+    aparc = read_tsv(folder / "freesurfer" / "rh.aparc.area.tsv")
+    assert list(aparc)[-3:] == ["rh_WhiteSurfArea_area", "BrainSegVolNotVent", "eTIV"]
+    assert aparc["rh_cuneus_area"].equals(wide["ctx-rh-cuneus_area"])
+    assert read_tsv(folder / "freesurfer" / "aseg.volume.tsv")["BrainSegVol"].equals(wide["BrainSegVol_volume"])
     volumes = pd.read_csv(folder / "enigma" / "LandRvolumes.csv")
     assert list(volumes)[:4] == ["SubjID", "LLatVent", "RLatVent", "Lthal"]
     assert volumes["Rhippo"].equals(wide["Right-Hippocampus_volume"])
@@ -153,9 +148,20 @@ def test_freesurfer_and_enigma_layouts(tmp_path):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        (("--contrast", "gruop", "AD", "CN"), "no column 'gruop'. There are: age, by_site, copy, group"),
+        (("--contrast", "gruop", "AD", "CN"), "no column 'gruop'. There are: ICV, age, by_site, copy, group"),
         (("--contrast", "group", "AD", "HC"), "no group level 'HC'. There are: AD, CN"),
-        (("--contrast", "group"), "needs two of its levels: AD, CN"),
+        (("--formula", "age + sex", *AD_CN), "group is not in the formula"),
+        (("--formula", "group + age", "--contrast", "group:age"), "group:age is not in the formula"),
+        (("--formula", "group + age**2", *AD_CN), "write a power as I(age**2)"),
+        (("--formula", "y ~ group", *AD_CN), "right-hand side alone"),
+        (("--formula", "group + (1|site)", *AD_CN), "formula"),
+        (("--formula", "group + log(age - 70)", *AD_CN), "log(age - 70) is not a finite number"),
+        (("--formula", "group + I(sex**2)", *AD_CN), "computes with sex"),
+        (("--where", "group == 'AD'", *AD_CN), "group does not have both AD and CN"),
+        (("--where", "group == 'ad '", "--analysis", "../up", "--contrast", "age"), "cannot name an analysis"),
+        (("--where", "age >= 60"), "--where needs a --contrast"),
+        (("--fwhm", "5", *AD_CN), "are for --vertexwise"),
+        (("--norms", "site", "site0"), "needs 20 controls"),
         (("--site-column", "centre"), "no column 'centre'"),
         (("--contrast", "by_site", "yes", "no"), "by_site and site are confounded"),
         ((*AD_CN, "--covariates", "copy"), "group and copy are confounded"),
@@ -180,21 +186,24 @@ def test_results_of_different_models_are_not_pooled_silently(small, caplog):
 def test_combat_fitted_on_controls_removes_site_and_keeps_the_disease(tmp_path):
     keys = [(f"region{number}", "thickness") for number in range(10)]
     folders = simulate_study(tmp_path, 240, keys=keys)
-    options = {"contrast": Contrast("group", ("AD", "CN")), "covariates": ("age",), "harmonise_on": ("group", "cn")}
-    analysis = analysis_of(folders, **options)
+    options = {"covariates": ("age",), "harmonise_on": ("group", "cn")}
+    analysis = summary_of(folders, "group AD CN", **options)
     shares, means = analysis.tables["site_variance"], analysis.harmonised.groupby(analysis.design.groups).mean()
     assert shares["raw"].mean() > 0.2 > 0.03 > shares["harmonised"].mean()
     assert (means.loc["AD"] - means.loc["CN"]).mean() == pytest.approx(-0.1, abs=0.02)
     patient, controls = analysis.design.groups.eq("AD").idxmax(), analysis.design.groups == "CN"
     write_scan(folders[1], patient, dict.fromkeys(keys, 9.0))
-    assert np.allclose(analysis_of(folders, **options).harmonised[controls], analysis.harmonised[controls])
+    assert np.allclose(
+        summary_of(folders, "group AD CN", **options).harmonised[controls], analysis.harmonised[controls]
+    )
 
 
 def test_repeat_visits_count_people_and_give_rescan_error(tmp_path):
-    tables = analysis_of(
-        simulate_study(tmp_path, 60, visits=2, keys=FEW), contrast=Contrast("group", ("AD", "CN"))
-    ).tables
-    row, rescan = tables["contrast"].iloc[0], tables["rescan"].iloc[0]
+    folders = simulate_study(tmp_path, 60, visits=2, keys=FEW)
+    row, rescan = (
+        analysis_of(folders, "group AD CN").tables["contrast"].iloc[0],
+        summary_of(folders).tables["rescan"].iloc[0],
+    )
     assert (row["model"], row["n_a"] + row["n_b"], row["n_people"], row["n_visits"], row["df"]) == (
         "mixed",
         60,
@@ -231,6 +240,6 @@ def test_runs_are_one_visit_and_the_first_visit_is_the_earliest(tmp_path):
         (tmp_path / f"sub-{number}/sub-{number}_sessions.tsv").write_text("session_id\tacq_time\tgroup\n" + rows)
         for place, name in enumerate(["ses-sc_run-1", "ses-sc_run-2", "ses-m12"]):
             write_scan(tmp_path / "out", f"sub-{number}_{name}", {THICKNESS: 2 + np.sin(3 * number + place) / 10})
-    analysis = analysis_of((tmp_path, tmp_path / "out"), contrast=Contrast("group", ("AD", "CN")))
+    analysis = analysis_of((tmp_path, tmp_path / "out"), "group AD CN")
     assert analysis.tables["contrast"].loc[0, ["n_a", "n_b", "n_visits"]].tolist() == [2, 4, 12]
     assert any("4 people change group" in warning for warning in analysis.warnings)

@@ -1,6 +1,7 @@
 import pytest
 from helpers import command, read_tsv
-from studies import simulate_study, write_scan
+from PIL import Image
+from studies import group, simulate_study, write_scan
 
 HOSTILE = "=</script><img src=x onerror=alert(1)>$\\x{$"
 CONTRAST = ("--contrast", "group", "AD", "CN")
@@ -31,8 +32,22 @@ def test_the_list_puts_the_worst_first_and_sorts_and_searches(study, page):
     assert listed(page)[0] == "sub-060"
     page.fill("#search", "sub-11")
     assert sorted(listed(page)) == [f"sub-11{digit}" for digit in range(10)]
-    assert page.evaluate("[...document.images].filter(image => image.naturalWidth > 0).length") == 4
-    assert "adjusted for age (numeric), site (3 levels)" in page.inner_text("#methods")
+    assert page.evaluate("[...document.images].filter(image => image.naturalWidth > 0).length") == 7
+    assert "group + age + site (group: 2 levels, age: numeric, site: 3 levels)" in page.inner_text("#methods")
+
+
+def test_the_figures_and_labels_suit_a_paper(study):
+    folder = study[1] / "group"
+    assert sorted(path.name.removeprefix("contrast-group-AD-minus-CN_") for path in folder.glob("figures/*")) == [
+        "parcel_area.png",
+        "parcel_thickness.png",
+        "subcortical.svg",
+        "trajectories.svg",
+    ]
+    assert {round(Image.open(path).info["dpi"][0]) for path in folder.glob("figures/*.png")} == {300}
+    labels = read_tsv(folder / "contrast.tsv").drop_duplicates("region").set_index("region")["label"].dropna()
+    assert labels[["ctx-lh-bankssts", "Left-Thalamus"]].tolist() == ["lh_bankssts", "Left-Thalamus-Proper"]
+    assert "Cortex" not in labels
 
 
 def test_users_text_stays_text(study, page):
@@ -54,7 +69,7 @@ def test_keyboard_ratings_survive_a_reload_and_exclude_scans_from_the_next_run(s
         "sub-060": "fail",
         third: "pass",
     }
-    assert command(*study, "group", "--ratings", tmp_path / "ratings.tsv").returncode == 0
+    assert group(study, "--ratings", tmp_path / "ratings.tsv") == 0
     page.reload()
     assert "rated fail: 1" in page.inner_text("#methods")
-    assert not (study[1] / "group" / "contrast.tsv").exists()
+    assert read_tsv(study[1] / "group" / "sample.tsv").set_index("scan").loc["sub-060", "excluded"] == "rated fail"

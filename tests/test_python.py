@@ -99,7 +99,7 @@ def test_a_script_without_a_main_guard_runs_once(script, flair_bytes):
 def test_main_runs_in_any_thread_and_leaves_its_caller_as_it_was(tmp_path):
     before = dict(os.environ)
     with ThreadPoolExecutor() as pool:
-        assert pool.submit(in_process, tmp_path, tmp_path / "out", "group", "--nprocs", 1).result() == 16
+        assert pool.submit(in_process, tmp_path, tmp_path / "out", "group", "--nprocs", 1).result() == 18
     assert dict(os.environ) == before
 
 

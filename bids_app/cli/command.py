@@ -13,10 +13,12 @@ from bids_app.cli.parser import parse, repeated
 from bids_app.errors import BidsAppError
 from bids_app.runner.allocation import allocated_cpus, allocated_memory_gb
 from bids_app.settings import (
+    AnalysisSettings,
     Contrast,
     ExperimentSettings,
     GroupSettings,
     LabelledDataset,
+    NormSettings,
     ParticipantSettings,
     Resources,
     SlurmSettings,
@@ -96,7 +98,7 @@ def _run(options: Namespace) -> int:
     if options.level == "experiment":
         from bids_app.experiment.run import run_experiment
 
-        return run_experiment(ExperimentSettings(_training_settings(options), options.train_site, _contrast(options)))
+        return run_experiment(ExperimentSettings(_training_settings(options), options.train_site, *_contrasts(options)))
     from bids_app.training.outcome import report
     from bids_app.training.run import train
 
@@ -137,15 +139,26 @@ def _slurm_settings(options: Namespace) -> SlurmSettings:
 
 
 def _group_settings(options: Namespace) -> GroupSettings:
+    analysis = AnalysisSettings(
+        options.analysis,
+        _contrasts(options),
+        options.formula,
+        tuple(options.covariates),
+        options.site_column,
+        harmonise_on=tuple(options.harmonise_on or ()),
+        where=options.where,
+        subjects=_labelled("sub-", options.participant_label),
+        sessions=_labelled("ses-", options.session_label),
+        include=tuple(options.include),
+        vertexwise=options.vertexwise,
+        fwhm=AnalysisSettings.fwhm if options.fwhm is None else options.fwhm,
+        permutations=options.permutations or AnalysisSettings.permutations,
+    )
     return GroupSettings(
         options.bids_dir,
         options.output_dir,
-        subjects=_labelled("sub-", options.participant_label),
-        sessions=_labelled("ses-", options.session_label),
-        contrast=_contrast(options),
-        covariates=tuple(options.covariates),
-        site_column=options.site_column,
-        harmonise_on=options.harmonise_on and tuple(options.harmonise_on),
+        analysis,
+        options.norms and NormSettings(options.norms[0], options.norms[1], options.site_column),
         ratings=options.ratings,
         allow_mixed_versions=options.allow_mixed_versions,
         filter_file=options.bids_filter_file,
@@ -182,8 +195,8 @@ def _training_settings(options: Namespace) -> TrainingSettings:
     )
 
 
-def _contrast(options: Namespace) -> Contrast | None:
-    return Contrast(options.contrast[0], tuple(options.contrast[1:])) if options.contrast else None
+def _contrasts(options: Namespace) -> tuple[Contrast, ...]:
+    return tuple(Contrast(term, tuple(levels)) for term, *levels in options.contrast or ())
 
 
 def _labelled(prefix: str, labels: Iterable[str]) -> tuple[str, ...]:

@@ -12,7 +12,7 @@ from bids_app.io.images import save_volume
 from bids_app.io.tables import write_table
 from bids_app.runner.group import run_group
 from bids_app.runner.participant import run_participants
-from bids_app.settings import Contrast, GroupSettings, ParticipantSettings, Resources
+from bids_app.settings import AnalysisSettings, Contrast, GroupSettings, ParticipantSettings, Resources
 from bids_app.simulation import Scanner, simulate_head
 
 log = logging.getLogger(__name__)
@@ -27,11 +27,8 @@ def run_demo(folder: Path, resources: Resources) -> int:
     bids_dir, output_dir = folder / "bids", folder / "derivatives"
     simulate_study(bids_dir)
     failed = run_participants(ParticipantSettings(bids_dir, output_dir, resources))
-    return failed or run_group(
-        GroupSettings(
-            bids_dir, output_dir, contrast=Contrast("group", ("atrophy", "control")), work_dir=resources.work_dir
-        )
-    )
+    analysis = AnalysisSettings(contrasts=(Contrast("group", ("atrophy", "control")),))
+    return failed or run_group(GroupSettings(bids_dir, output_dir, analysis, work_dir=resources.work_dir))
 
 
 def simulate_study(bids_dir: Path) -> None:

@@ -7,7 +7,16 @@ from typing import Any, get_args
 
 from bids_app import __version__
 from bids_app.cli.options import LevelParser
-from bids_app.settings import Normalisation, Recipe, Standardisation, Task, TrainingSettings
+from bids_app.settings import (
+    MAX_FWHM_MM,
+    AnalysisSettings,
+    Normalisation,
+    Recipe,
+    Standardisation,
+    Task,
+    TrainingSettings,
+    Unlike,
+)
 
 EXIT_CODES = {1: "a scan failed", 16: "invalid BIDS", 18: "nothing matched", 64: "usage"}
 
@@ -59,11 +68,25 @@ def build_parser() -> LevelParser:
     add("--slurm-image", type=_path, metavar="SIF", help="its Apptainer image (default: the one running, if any)")
 
     add = parser.for_levels("group", "experiment")
-    add("--contrast", nargs="+", metavar=("COLUMN", "A B"), help="level A minus B, or the slope on a numeric column")
+    add(
+        "--contrast",
+        nargs="+",
+        action="append",
+        metavar=("TERM", "A B"),
+        help="a column, or an interaction such as dx:years, to test; with levels, A minus B; may be repeated",
+    )
 
     add = parser.for_levels("group")
+    add("--formula", metavar="TERMS", help="the model, such as 'dx * years + age + sex'; site and head size are added")
     add("--covariates", **_many("COLUMN"), help="also adjust for these; site is always in the model")
     add("--site-column", metavar="COLUMN", help="default: site")
+    add("--analysis", metavar="NAME", help="keep this analysis beside the others, in OUT/group/NAME")
+    add("--where", metavar="EXPRESSION", help="analyse only these scans, such as 'age >= 60'")
+    add("--include", choices=get_args(Unlike), **_many("KIND"), help="also pool enhanced, coarse or lesioned scans")
+    add("--vertexwise", action="store_true", help="also fit the model at each vertex of fsaverage5")
+    add("--fwhm", type=float, metavar="MM", help=f"smoothing along the surface (default: {AnalysisSettings.fwhm:g})")
+    add("--permutations", type=_positive(int), metavar="N", help=f"default: {AnalysisSettings.permutations}")
+    add("--norms", nargs=2, metavar=("COLUMN", "LEVEL"), help="give each scan centiles among these controls")
     add("--harmonise-on", nargs=2, metavar=("COLUMN", "LEVEL"), help="fit ComBat on these scans only, such as controls")
     add("--ratings", type=_path, metavar="TSV", help="default: OUT/group/ratings.tsv")
     add("--allow-mixed-versions", action="store_true", help="pool results of different versions or models")
@@ -124,9 +147,22 @@ def parse(arguments: list[str] | None) -> argparse.Namespace:
         parser.error(f"--normalisation must here be one of {', '.join(forms)}")
     if options.task == "glioma" and options.label_maps:
         parser.error("--task glioma has no use for --label-maps")
-    if options.contrast and len(options.contrast) not in (1, 3):
-        parser.error("--contrast takes a column and two of its levels, or a numeric column alone")
+    _check_analysis(parser, options)
     return options
+
+
+def _check_analysis(parser: LevelParser, options: argparse.Namespace) -> None:
+    if any(len(words) not in (1, 3) for words in options.contrast or ()):
+        parser.error("--contrast takes a term alone, or with two levels")
+    if options.level == "experiment" and len(options.contrast or ()) > 1:
+        parser.error("experiment takes one --contrast")
+    for name in ("analysis", "formula", "where", "vertexwise"):
+        if getattr(options, name) not in (None, False) and not options.contrast:
+            parser.error(f"--{name} needs a --contrast to test. Saved analyses are fitted again without any option")
+    if (options.fwhm is not None or options.permutations) and not options.vertexwise:
+        parser.error("--fwhm and --permutations are for --vertexwise")
+    if not 0 <= (options.fwhm or 0) <= MAX_FWHM_MM:
+        parser.error(f"--fwhm must be from 0 to {MAX_FWHM_MM}")
 
 
 def repeated(options: argparse.Namespace, level: str, *, without: Container[str]) -> list[list[str]]:

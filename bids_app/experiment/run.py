@@ -10,7 +10,7 @@ from tqdm import tqdm
 from bids_app.errors import UsageError
 from bids_app.experiment import plots, tables
 from bids_app.experiment.scores import score_scan
-from bids_app.io.sheets import choose
+from bids_app.io.cells import choose
 from bids_app.io.tables import write_table
 from bids_app.networks.bundle import load_model
 from bids_app.networks.inference import choose_device
@@ -67,7 +67,7 @@ def _groups(samples: list[Sample], contrast: Contrast) -> dict[Path, str | None]
     """Each scan's level of the contrast, spelt as on the command line."""
     if not contrast.levels:
         raise UsageError("the experiment's --contrast takes a column and two of its levels")
-    column = choose(contrast.column, {name for scan in samples for name in scan.cells}, "column")
+    column = choose(contrast.term, {name for scan in samples for name in scan.cells}, "column")
     cells = [scan.cells.get(column, "") for scan in samples]
     wanted = {choose(level, set(filter(None, cells)), f"{column} level").casefold(): level for level in contrast.levels}
     return {scan.image: wanted.get(cell.casefold()) for scan, cell in zip(samples, cells, strict=True)}

@@ -5,7 +5,7 @@ from scipy import stats
 
 from bids_app.settings import Contrast
 from bids_app.stats.agreement import agreement
-from bids_app.stats.contrasts import compare_groups
+from bids_app.stats.unadjusted import compare_groups
 
 PLAIN, AUGMENTED, DEFAULT = "paper-unaugmented", "paper", "default"
 CONDITION = ["network", "form"]

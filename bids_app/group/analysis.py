@@ -1,69 +1,109 @@
-"""Every statistic of a group run, computed before anything is written."""
+"""One analysis: its model, fitted to every region and, if asked, to every vertex. Nothing is written."""
 
-from dataclasses import dataclass
+import re
+from dataclasses import dataclass, replace
+from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
-from bids_app.group import reliability, sites
+from bids_app.errors import UsageError
 from bids_app.group.cautions import contrast_cautions
-from bids_app.group.collect import Study
-from bids_app.group.design import Design, exclusion_reasons, require_separable
-from bids_app.stats.contrasts import contrast_table
+from bids_app.group.design import Design, build_design
+from bids_app.group.layouts import GGSEG
+from bids_app.group.study import Study
+from bids_app.group.trajectories import trajectory_table
+from bids_app.group.wording import describe_finding, describe_model, name_effect_size
+from bids_app.settings import AnalysisSettings
+from bids_app.stats.contrasts import contrast_table, effect_size
+from bids_app.stats.linear import basis, design_matrix
+from bids_app.stats.model import YEARS, Effect, Model
 
-TABLES = ("contrast", "sites", "site_variance", "agreement", "rescan", "exclusions")
+TABLES = ("contrast", "sample", "trajectories", "clusters")
+
+
+@dataclass(frozen=True)
+class Finding:
+    """One contrast's results."""
+
+    title: str
+    stem: str  # of its files' names
+    effect_size: str  # the column that gives it
+    scale: str  # its name in words
+    sentence: str
+    table: pd.DataFrame  # its rows of the contrast table
+    maps: dict[str, pd.DataFrame]  # by measure: a row for each vertex of the left hemisphere and then of the right
 
 
 @dataclass(frozen=True)
 class Analysis:
-    study: Study
     design: Design
-    excluded: pd.Series  # the reason, or None
-    harmonised: pd.DataFrame | None
-    tables: dict[str, pd.DataFrame]  # those of TABLES that the study allows
+    model: Model
+    values: pd.DataFrame  # by visit, as the model's variables are
+    sentence: str  # names the model
+    findings: list[Finding]
+    tables: dict[str, pd.DataFrame]  # those of TABLES that it has
     warnings: list[str]
 
+    @property
+    def name(self) -> str | None:
+        return self.design.settings.name
 
-def analyse(study: Study, design: Design) -> Analysis:
-    excluded, warnings = exclusion_reasons(study, design), list(study.warnings)
-    tables = {
-        "agreement": reliability.freesurfer_agreement(study, design),
-        "rescan": reliability.rescan_agreement(study),
-        "exclusions": _count_exclusions(design, excluded),
-    }
-    if design.contrast:
-        tables["contrast"] = _contrast(study, design, excluded)
-        warnings += contrast_cautions(study, design, excluded, tables["contrast"])
-    harmonised = None
-    if design.site is not None:
-        tables["sites"] = sites.site_summary(study, design.site)
-    if design.site is not None and design.site[study.included].nunique() > 1:
-        harmonised, notes = sites.harmonise(study, design.site, design)
+
+def analyse(study: Study, settings: AnalysisSettings, output_dir: Path) -> Analysis:
+    study = replace(study, include=settings.include)
+    design = build_design(study, settings)
+    used = design.excluded.index[design.excluded.isna()]
+    model, values = _model(study, design, used), study.by_visit(study.usable.loc[used])
+    table = contrast_table(values, model)
+    table.insert(3, "label", table["region"].map(GGSEG))
+    if study.lesioned and "lesioned" not in study.include:
+        counts = study.touched.loc[used].sum().to_numpy()
+        table.insert(table.columns.get_loc("n_visits") + 1, "n_lesioned", np.tile(counts, len(design.effects)))
+    scans = study.scans[["participant_id", "session_id"]].assign(excluded=design.excluded)
+    sample = scans.join(design.variables.drop(columns=["scan", *scans], errors="ignore")).reset_index()
+    tables, warnings = {"contrast": table, "sample": sample}, list(contrast_cautions(study, design, table))
+    if settings.name:
+        tables["exclusions"] = design.count_exclusions()
+    if (trajectories := trajectory_table(values, model)) is not None:
+        tables["trajectories"] = trajectories
+    maps: dict[Effect, dict[str, pd.DataFrame]] = {}
+    if settings.vertexwise:
+        from bids_app.group.vertices import analyse_vertices  # Numba and Nilearn are slow to import
+
+        maps, tables["clusters"], notes = analyse_vertices(study, design, model, output_dir)
         warnings += notes
-        versions = {"raw": study.values.where(study.included, axis=0), "harmonised": harmonised}
-        shares = {
-            name: sites.site_variance(values, design.site, design)
-            for name, values in versions.items()
-            if values is not None
-        }
-        tables["site_variance"] = pd.DataFrame(shares).reset_index()
-    return Analysis(study, design, excluded, harmonised, {k: v for k, v in tables.items() if v is not None}, warnings)
+    findings: list[Finding] = []
+    for effect, hypothesis in zip(model.effects, model.hypotheses, strict=True):
+        title, size = str(effect), effect_size(effect, hypothesis)
+        stem = "contrast-" + "-".join(re.findall("[A-Za-z0-9]+", title))[:80]
+        stem += f"-{len(findings) + 1}" * any(stem.lower() == own.stem.lower() for own in findings)
+        own, scale = table[table["contrast"] == title], name_effect_size(effect, size)
+        sentence = describe_finding(title, size, scale, own, tables.get("clusters"))
+        findings.append(Finding(title, stem, size, scale, sentence, own, maps.get(effect, {})))
+    return Analysis(design, model, values, describe_model(design, model, table), findings, tables, warnings)
 
 
-def _contrast(study: Study, design: Design, excluded: pd.Series) -> pd.DataFrame:
-    """The runs of a session are one visit, with their mean."""
-    require_separable(design, excluded)
-    used = excluded.isna()
-    keys = [design.people, study.scans["session_id"].fillna("")]
-    visit = used.groupby(keys, sort=False).ngroup()[used]
-    effect, nuisance, people = (
-        table[used].groupby(visit).first() for table in (design.effect, design.nuisance, design.people)
+def _model(study: Study, design: Design, used: pd.Index) -> Model:
+    """The runs of a session are one visit."""
+    visits = pd.DataFrame({"person": study.people, "years": study.scans[YEARS], "icv": study.head_size})
+    variables, visits = (
+        table.loc[used].groupby(study.visits[used].to_numpy()).first() for table in (design.variables, visits)
     )
-    values = study.values[used].groupby(visit).mean()
-    return contrast_table(values, effect, nuisance, people, two_groups=design.groups is not None)
+    model = Model(design.terms, design.effects, variables, visits)
+    whole = model.linear(np.ones(len(visits), bool), head_size=False)
+    for effect, hypothesis in zip(model.effects, model.hypotheses, strict=True):
+        if whole.coordinates(hypothesis.rows) is None:
+            others = [name for name in reversed(variables.columns) if name not in effect.columns]
+            culprits = [name for name in others if _overlap(variables[effect.columns], variables[[name]])]
+            raise UsageError(
+                f"{':'.join(effect.columns)} and {culprits[0] if culprits else 'the other terms'} are confounded: "
+                "one determines the other, or a combination has no scans, so their effects cannot be told apart"
+            )
+    return model
 
 
-def _count_exclusions(design: Design, excluded: pd.Series) -> pd.DataFrame:
-    """Scans by site, group and outcome."""
-    columns = {"site": design.site, "group": design.groups, "outcome": excluded.fillna("included")}
-    known = pd.DataFrame({name: column for name, column in columns.items() if column is not None})
-    return known.groupby(list(known.columns), dropna=False).size().rename("n_scans").reset_index()
+def _overlap(first: pd.DataFrame, second: pd.DataFrame) -> bool:
+    """Whether they share more than the intercept."""
+    a, b, both = (basis(design_matrix(own)).shape[1] for own in (first, second, first.join(second)))
+    return both < a + b - 1

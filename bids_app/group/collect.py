@@ -1,77 +1,63 @@
-"""Gathering the participant level's outputs into one row a scan. No image is opened."""
+"""Gathering the participant level's outputs into one row a scan. Of an image, only the header is used."""
 
-from dataclasses import dataclass
+from collections.abc import Collection
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from bids_app.errors import InvalidDatasetError
+from bids_app.errors import InvalidDatasetError, NothingMatchedError
+from bids_app.group import acquisitions
 from bids_app.group.pipelines import Pipelines
-from bids_app.group.roster import expected_scans
+from bids_app.group.roster import Roster, expected_scans
+from bids_app.group.study import Study
+from bids_app.group.timeline import visit_years
 from bids_app.io.lesions import regions_with_lesion
 from bids_app.io.participants import read_participants
 from bids_app.io.ratings import read_ratings
 from bids_app.io.results import Results, read_results
 from bids_app.io.status import find_prefixes, status_path
 from bids_app.io.tables import read_numbers
-from bids_app.schema import outputs
-from bids_app.settings import GroupSettings
+from bids_app.schema import labels, outputs
+from bids_app.settings import MAX_THICKNESS_VOXEL_MM, GroupSettings
 
 UNREADABLE = (OSError, ValueError, IndexError)
-SCAN_COLUMNS = ["participant_id", "session_id", "state", "reason", "rating", "version", "pipeline"]
+SCAN_COLUMNS = ["participant_id", "session_id", "state", "reason", "rating", "version", "pipeline", "voxel_mm"]
 
 
-@dataclass(frozen=True)
-class Study:
-    """Every table is indexed by scan name. Numeric tables have (region, measure) columns."""
+def collect(settings: GroupSettings, site_columns: Collection[str] = ("site",)) -> Study:
+    if not settings.bids_dir.is_dir():
+        raise InvalidDatasetError(f"{settings.bids_dir}: no such folder")
+    participants, roster = read_participants(settings.bids_dir, site_columns), Roster(settings, "T1w")
+    expected, warnings = expected_scans(settings, roster, participants)
+    output_dir, prefixes = settings.output_dir, {scan.prefix.name: scan.prefix for scan in expected}
 
-    scans: pd.DataFrame  # SCAN_COLUMNS
-    cells: pd.DataFrame  # the users' columns, as text
-    levels: dict[str, set[str]]  # of those columns, as participants.json lists them
-    ratings: dict[str, str]  # also of scans outside this run
-    quality: pd.DataFrame
-    values: pd.DataFrame
-    freesurfer: pd.DataFrame  # its volumes and thickness, and our Dice and HD95 against it
-    pipelines: dict[str, dict[str, Any]]  # provenance, by the `pipeline` column
-    lesioned: dict[str, list[str]]  # the regions that a lesion touches, by scan
-    warnings: list[str]
-
-    @property
-    def included(self) -> pd.Series:
-        return self.scans["state"].isin(["done", "flagged"]) & (self.scans["rating"] != "fail")
-
-    @property
-    def mean_thickness(self) -> pd.Series:
-        return self.values.reindex(columns=[("Cortex", "thickness")]).iloc[:, 0]
-
-
-def collect(settings: GroupSettings) -> Study:
-    if not (settings.bids_dir / "participants.tsv").is_file():
-        raise InvalidDatasetError(f"{settings.bids_dir}: the group level needs a participants.tsv here")
-    participants = read_participants(settings.bids_dir)
-    processed = set(find_prefixes(settings.output_dir))
-    expected, warnings = expected_scans(settings, processed, participants)
-
-    records, quality, lesioned, pipelines = {}, {}, {}, Pipelines("T1w")
+    records, quality, lesioned, coarse, pipelines = {}, {}, {}, [], Pipelines("T1w")
     values, freesurfer = _Columns(), _Columns()
-    for name, scan in expected.items():
-        record = records[name] = {"participant_id": scan.subject, "session_id": scan.session, "state": "done"}
-        results = read_results(settings.output_dir, scan.prefix) if scan.prefix in processed else None
-        status = results.status if results else None
-        if scan.prefix not in processed:
+    for scan in expected:
+        name, prefix = scan.prefix.name, scan.prefix
+        record: dict[str, object] = {"participant_id": scan.subject, "session_id": scan.session, "state": "done"}
+        records[name] = record
+        if prefix not in roster.processed:
             record |= {"state": "missing", "reason": "no participant-level output"}
+            continue
+        results = read_results(output_dir, prefix)
+        status = results.status if results else None
+        if cause := roster.why_outdated(prefix, status):
+            record |= {"state": "outdated", "reason": cause}
         elif status and not status.measured:
             record |= {"state": status.state, "reason": status.error or "its run has not finished"}
-        elif not status and status_path(settings.output_dir, scan.prefix).exists():
+        elif not status and status_path(output_dir, prefix).exists():
             record |= {"state": "failed", "reason": "its status record is damaged"}
-        elif cause := _read_measurements(settings.output_dir / scan.prefix, results, values, freesurfer, warnings):
+        elif cause := _read_measurements(output_dir / prefix, results, values, freesurfer, warnings):
             record |= {"state": "failed", "reason": cause}
-        elif status:
+        else:
+            record |= {"voxel_mm": acquisitions.voxel_mm(roster, prefix, output_dir)}
+        if status and name in values.rows:
             quality[name] = status.quality
-            if status.flags and (regions := regions_with_lesion(settings.output_dir, scan.prefix)):
-                lesioned[name] = regions
+            coarse += [name for flag in status.flags if flag.code == "coarse_voxels"]
+            if status.flags and (regions := regions_with_lesion(output_dir, prefix)) != []:
+                lesioned[name] = regions or list(labels.REGIONS)  # one that was not placed may lie anywhere
             record |= {
                 "state": status.state,
                 "reason": status.reason,
@@ -79,34 +65,58 @@ def collect(settings: GroupSettings) -> Study:
                 "pipeline": pipelines.add(name, status),
             }
 
-    index = pd.Index(list(expected), name="scan")
-    scans = pd.DataFrame(list(records.values()), index, SCAN_COLUMNS, dtype=object)
-    ratings = read_ratings(
-        settings.ratings or settings.output_dir / "group" / "ratings.tsv", required=bool(settings.ratings)
-    )
-    scans["rating"] = [ratings.get(name) for name in index]
-    known = {*expected, *(prefix.name for prefix in processed)}
-    warnings += [f"The ratings name {name}, which is no scan of this study." for name in ratings if name not in known]
-    warnings += pipelines.check(settings.allow_mixed_versions)
-    if pipelines.scans and len(unknown := index[(scans["state"] == "done") & scans["pipeline"].isna()]):
+    scans = pd.DataFrame(list(records.values()), pd.Index(list(records), name="scan"), SCAN_COLUMNS, dtype=object)
+    warnings += _outdated(scans, roster, settings) + pipelines.check(settings.allow_mixed_versions)
+    if pipelines.scans and len(unknown := scans.index[(scans["state"] == "done") & scans["pipeline"].isna()]):
         warnings.append(f"These scans have no status record, so their version is unknown: {', '.join(unknown)}.")
-    if lesioned:
-        warnings.append(
-            f"A lesion touches some regions of {', '.join(lesioned)}. Their values are marked, not left out."
-        )
-    described = [participants.describe(scan.subject, scan.session) or {} for scan in expected.values()]
+    ratings = _read_ratings(settings, scans.index, warnings)
+    described = [participants.describe(scan.subject, scan.session) or {} for scan in expected]
+    cells = pd.DataFrame(described, scans.index, participants.columns, dtype=object)
+    present = [not roster.why_outdated(prefix, None) or prefix not in roster.processed for prefix in prefixes.values()]
+    years, notes = visit_years(scans[present], cells, participants, settings.bids_dir)
+    scans = scans.astype({"voxel_mm": float}).assign(
+        rating=scans.index.map(ratings.get), scanner=scans.index.map(acquisitions.scanners(roster).get), years=years
+    )
+    scans = scans.iloc[np.lexsort([scans["years"], scans["participant_id"].factorize()[0]])]
+    index, names = scans.index, scans.index.to_series()
     return Study(
         scans,
-        pd.DataFrame(described, index, participants.columns, dtype=object),
-        participants.levels,
+        prefixes,
+        cells.reindex(index),
+        participants,
         ratings,
         pd.DataFrame.from_dict(quality, orient="index", dtype=float).reindex(index),
         values.table(index),
         freesurfer.table(index),
         pipelines.provenance,
+        {
+            "enhanced": names.str.contains("_ce-"),
+            "coarse": names.isin(coarse) | (scans["voxel_mm"] > MAX_THICKNESS_VOXEL_MM),
+        },
         lesioned,
-        warnings,
+        warnings + notes,
     )
+
+
+def _outdated(scans: pd.DataFrame, roster: Roster, settings: GroupSettings) -> list[str]:
+    reasons = scans.loc[scans["state"] == "outdated", "reason"]
+    warnings = [f"Left out, since {reason}: {', '.join(own.index)}." for reason, own in reasons.groupby(reasons)]
+    if len(reasons) == len(roster.processed):
+        raise NothingMatchedError(
+            f"{settings.output_dir}: no result is of a scan now in {settings.bids_dir}. {' '.join(warnings)} "
+            "Run the participant level again"
+        )
+    return warnings
+
+
+def _read_ratings(settings: GroupSettings, scans: pd.Index, warnings: list[str]) -> dict[str, str]:
+    path = settings.ratings or settings.folder / "ratings.tsv"
+    if not (settings.ratings or path.exists()):
+        return {}
+    known = {*scans, *(prefix.name for prefix in find_prefixes(settings.output_dir))}
+    ratings = read_ratings(path, known)
+    warnings += [f"The ratings name {name}, which is no scan of this study." for name in ratings if name not in known]
+    return ratings
 
 
 class _Columns:
@@ -139,8 +149,7 @@ def _read_measurements(
         ours = {}
     if not ours:
         return f"{path.name} is missing, empty or damaged"
-    recorded = results and status_path(results.output_dir, results.prefix, "freesurfer").exists()
-    if results.file(outputs.FREESURFER_AGREEMENT) if results and recorded else agreement.exists():
+    if agreement.exists() and (not results or results.is_current(outputs.FREESURFER_AGREEMENT, "freesurfer")):
         try:
             compared = read_numbers(agreement, ("value", "freesurfer"))
             freesurfer.add(prefix.name, {key: pair[key[1] not in ("dice", "hd95")] for key, pair in compared.items()})

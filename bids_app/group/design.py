@@ -1,131 +1,167 @@
-"""From the columns that the user named to the variables of the models."""
+"""From an analysis as the user gave it to its terms, its variables and its scans."""
 
 from dataclasses import dataclass
+from itertools import combinations
+from pathlib import Path
 
 import pandas as pd
 
-from bids_app.errors import UsageError
-from bids_app.group.collect import Study
-from bids_app.io.sheets import choose, looks_numeric, to_levels, to_numbers
-from bids_app.settings import Contrast, GroupSettings
-from bids_app.stats.linear import design_matrix, is_estimable
+from bids_app.errors import NothingMatchedError, UsageError
+from bids_app.group.roster import named_scan
+from bids_app.group.study import Study
+from bids_app.group.subset import select
+from bids_app.group.variables import Variables
+from bids_app.io.cells import choose_level, is_age
+from bids_app.io.filters import read_filter
+from bids_app.io.ratings import read_ratings
+from bids_app.settings import AnalysisSettings, Contrast
+from bids_app.stats.expressions import readable
+from bids_app.stats.model import YEARS, Effect
+from bids_app.stats.terms import Factor, Term, parse_terms, term_code, term_columns
+
+OUTSIDE, NEITHER = "outside the subset", "in neither group"
 
 
 @dataclass(frozen=True)
 class Design:
-    """Indexed by scan. Numbers are floats and categories are text."""
-
-    people: pd.Series
+    settings: AnalysisSettings
+    terms: list[Term]  # with site
+    effects: list[Effect]
+    variables: pd.DataFrame  # by scan; numbers are floats and categories are text
     site: pd.Series | None
-    covariates: pd.DataFrame
-    contrast: Contrast | None
-    variable: pd.Series | None  # the contrast's column
     reference: pd.Series  # whether harmonisation may be fitted on the scan
+    excluded: pd.Series  # the reason, or None
+    notes: list[str]
 
     @property
     def groups(self) -> pd.Series | None:
-        return self.variable if self.contrast and self.contrast.levels else None
-
-    @property
-    def effect(self) -> pd.Series:
-        """1 for level A and 0 for level B, or the numeric column."""
-        assert self.contrast and self.variable is not None
-        return (self.variable.map(self.contrast.codes) if self.contrast.levels else self.variable).astype(float)
-
-    @property
-    def nuisance(self) -> pd.DataFrame:
-        """The covariates, with site unless site is what is tested."""
-        tested = self.site is None or (self.contrast and self.contrast.column == self.site.name)
-        return self.covariates if tested else pd.concat([self.covariates, self.site], axis=1)
+        """The first column whose levels are compared."""
+        return next((self.variables[name] for effect in self.effects for name in effect.groups), None)
 
     @property
     def biology(self) -> pd.DataFrame:
         """What harmonisation must keep."""
-        kept = self.covariates if self.variable is None else pd.concat([self.covariates, self.variable], axis=1)
-        return kept.drop(columns=[self.site.name] if self.site is not None else [], errors="ignore")
+        return self.variables.drop(columns=[] if self.site is None else self.site.name)
 
-    def adjusted_for(self) -> list[str]:
-        """Each term, with how it was read."""
-        return [
-            f"{name} ({'numeric' if column.dtype == float else f'{column.nunique()} levels'})"
-            for name, column in self.nuisance.items()
-        ]
+    def count_exclusions(self) -> pd.DataFrame:
+        """Scans by site, group and outcome."""
+        columns = {"site": self.site, "group": self.groups, "outcome": self.excluded.fillna("included")}
+        known = pd.DataFrame({name: column for name, column in columns.items() if column is not None})
+        return known.groupby(list(known.columns), dropna=False).size().rename("n_scans").reset_index()
 
 
-def build_design(study: Study, settings: GroupSettings) -> Design:
-    cells = pd.concat(
-        [study.cells, study.scans[["session_id", "pipeline"]].drop(columns=study.cells.columns, errors="ignore")],
-        axis=1,
-    )
+def build_design(study: Study, settings: AnalysisSettings) -> Design:
+    columns = Variables(study)
+    site = columns.site(settings.site_column)
+    tested = [_tested_term(contrast, columns) for contrast in settings.contrasts]
+    terms = _terms(settings, tested, columns, site)
+    factors = [factor for term in (*terms, *tested) for factor in term]
+    categories = {name for name in term_columns(terms) if not columns.is_numeric(name)}
+    categories |= {factor.columns[0] for factor in factors if factor.categorical}
+    pairs = [_pair(own, term, categories, columns) for own, term in zip(settings.contrasts, tested, strict=True)]
+    categories = categories.union(*pairs)
+    if both := categories.intersection(name for factor in factors if factor.computed for name in factor.columns):
+        raise UsageError(f"the formula computes with {', '.join(sorted(both))}, which is read as categories")
+    read = {name: (columns.levels if name in categories else columns.numbers)(name) for name in term_columns(terms)}
+    variables = pd.DataFrame(read, study.scans.index)
+    notes = _age_at_first_visit(variables, study.people)
 
-    def column(name: str) -> pd.Series:
-        return cells[choose(name, cells.columns, "column")]
+    excluded = pd.Series(None, study.scans.index, object)
+    for name in () if settings.formula else {name for pair in pairs for name in pair}:
+        if all(name in pair for pair, term in zip(pairs, tested, strict=True) if name in term_columns([term])):
+            excluded[~variables[name].isin([level for pair in pairs for level in pair.get(name, ())])] = NEITHER
+    for name in (*reversed(variables.columns), *term_columns(tested)) if tested else ():
+        excluded[variables[name].isna()] = f"no {name}"
+    excluded = study.excluded.fillna(_left_out(study, settings, columns).fillna(excluded))
 
-    def level(name: str, of: pd.Series) -> str:
-        return choose(name, of.dropna().unique(), f"{of.name} level")
-
-    def is_numeric(of: pd.Series) -> bool:
-        listed = set(to_levels(of).dropna()) <= study.levels.get(str(of.name), set())
-        return of.name != "pipeline" and not listed and looks_numeric(of)
-
-    site = (
-        to_levels(column(settings.site_column or "site"))
-        if settings.site_column or ("site" in cells and cells["site"].notna().any())
-        else None
-    )
-    contrast, variable = settings.contrast, None
-    if contrast and contrast.levels:
-        variable = to_levels(column(contrast.column))
-        contrast = Contrast(str(variable.name), tuple(level(name, variable) for name in contrast.levels))
-        if len(set(contrast.levels)) < 2:
-            raise UsageError("--contrast needs two different levels")
-    elif contrast:
-        variable = column(contrast.column)
-        if not is_numeric(variable) or (site is not None and variable.name == site.name):
-            raise UsageError(
-                f"--contrast {variable.name} needs two of its levels: {', '.join(sorted(variable.dropna().unique()))}"
-            )
-        contrast, variable = Contrast(str(variable.name)), to_numbers(variable)
-
-    covariates = pd.DataFrame(index=cells.index)
-    for covariate in map(column, settings.covariates):
-        if contrast and covariate.name == contrast.column:
-            raise UsageError(f"{covariate.name} is the contrast, so it cannot also be a covariate")
-        if site is None or covariate.name != site.name:
-            covariates[covariate.name] = to_numbers(covariate) if is_numeric(covariate) else to_levels(covariate)
-
+    effects = [_effect(term, pair, variables, excluded) for term, pair in zip(tested, pairs, strict=True)]
     reference = study.included
     if settings.harmonise_on:
-        chosen = to_levels(column(settings.harmonise_on[0]))
-        reference = reference & (chosen == level(settings.harmonise_on[1], chosen))
-    return Design(study.scans["participant_id"], site, covariates, contrast, variable, reference)
+        chosen = columns.levels(columns.name(settings.harmonise_on[0]))
+        reference = reference & (chosen == choose_level(settings.harmonise_on[1], chosen))
+    notes += columns.notes.values()
+    return Design(settings, terms, list(dict.fromkeys(effects)), variables, site, reference, excluded, notes)
 
 
-def exclusion_reasons(study: Study, design: Design) -> pd.Series:
-    """Why each scan is left out of the statistics; None for those that are in."""
-    reasons = pd.Series(None, study.scans.index, object)
-    if design.contrast and design.variable is not None:
-        reasons[design.effect.isna()] = "in neither group"
-        for name, column in pd.concat([design.nuisance, design.variable], axis=1).items():
-            reasons[column.isna()] = f"no {name}"
-    reasons[study.scans["rating"] == "fail"] = "rated fail"
-    unmeasured = ~study.scans["state"].isin(["done", "flagged"])
-    return reasons.mask(unmeasured, study.scans["state"])
+def _tested_term(contrast: Contrast, columns: Variables) -> Term:
+    if contrast.term.strip().casefold() in columns.table.columns.str.casefold():
+        return (Factor.of(columns.name(contrast.term)),)
+    terms = parse_terms(contrast.term, columns.name)
+    if len(terms) != 1 or (len(terms[0]) > 1 and any(factor.computed for factor in terms[0])):
+        raise UsageError(f"--contrast {contrast.term} must be one term: a column, I(age**2), or columns joined by :")
+    return terms[0]
 
 
-def require_separable(design: Design, excluded: pd.Series) -> None:
-    """Stop when the effect cannot be told apart from site or a covariate."""
-    assert design.contrast
-    used = excluded.isna()
-    effect, nuisance = design.effect[used], design.nuisance[used]
-    if effect.nunique() < 2:
-        raise UsageError(
-            f"{design.contrast.column} does not vary among the {len(effect)} scans that can be used. "
-            f"Left out: {excluded.value_counts().to_dict()}"
+def _terms(settings: AnalysisSettings, tested: list[Term], columns: Variables, site: pd.Series | None) -> list[Term]:
+    """Without a formula, the model has what is tested, with its parts."""
+    parts = [part for term in tested for size in range(len(term)) for part in combinations(term, size + 1)]
+    terms = parts if settings.formula is None else parse_terms(settings.formula, columns.name)
+    terms += [(Factor.of(columns.name(name)),) for name in settings.covariates]
+    terms += [] if site is None else [(Factor.of(str(site.name), categorical=True),)]
+    for term in tested:
+        named = (
+            term in terms
+            if term[0].computed
+            else any({*term_columns([term])} <= {*term_columns([own])} for own in terms)
         )
-    for names in (*([name] for name in nuisance.columns[::-1]), list(nuisance.columns)):
-        if not is_estimable(effect.to_numpy(), design_matrix(nuisance[names])):
+        if not named:
+            raise UsageError(f"--contrast {readable(term_code(term))} is not in the formula. Add it there")
+    return list({frozenset(term): term for term in terms}.values())
+
+
+def _pair(contrast: Contrast, term: Term, categories: set[str], columns: Variables) -> dict[str, tuple[str, ...]]:
+    """The levels A and B, by the first of the term's columns that has them. Categories come before numbers."""
+    errors: list[UsageError] = []
+    for name in sorted(term_columns([term]), key=lambda name: name not in categories) if contrast.levels else ():
+        try:
+            levels = tuple(choose_level(level, columns.levels(name)) for level in contrast.levels)
+        except UsageError as error:
+            errors.append(error)
+        else:
+            if len(set(levels)) < 2:
+                raise UsageError("--contrast needs two different levels")
+            return {name: levels}
+    if errors:
+        raise errors[0]
+    return {}
+
+
+def _effect(term: Term, pair: dict[str, tuple[str, ...]], variables: pd.DataFrame, excluded: pd.Series) -> Effect:
+    levels = []
+    for name in (factor.columns[0] for factor in term):
+        used = variables.loc[excluded.isna(), name]
+        if used.nunique() < 2 or not {*pair.get(name, ())} <= {*used}:
             raise UsageError(
-                f"{design.contrast.column} and {' with '.join(names)} are confounded: one determines the other, "
-                "so their effects cannot be told apart. No statistics were computed"
+                f"{name} does not {'have both ' + ' and '.join(pair[name]) if name in pair else 'vary'} among the "
+                f"{len(used)} scans that can be used. Left out: {excluded.value_counts().to_dict()}"
             )
+        levels.append(pair.get(name, () if used.dtype == float else tuple(sorted(used.unique()))))
+    return Effect(term, tuple(levels))
+
+
+def _age_at_first_visit(variables: pd.DataFrame, people: pd.Series) -> list[str]:
+    """Beside years, an age that rises with them would take their effect. Changes `variables`, and says so."""
+    numbers = variables.select_dtypes("number")
+    varying = numbers.columns[numbers.groupby(people).nunique().max() > 1]
+    ages = [name for name in varying if is_age(name)] if YEARS in varying else []
+    for name in ages:
+        variables[name] = (numbers[name] - numbers[YEARS]).groupby(people).transform("first")
+    return [f"The model has years, so {name} is each person's at their first visit." for name in ages]
+
+
+def _left_out(study: Study, settings: AnalysisSettings, columns: Variables) -> pd.Series:
+    """Why a scan is not in this analysis's part of the study."""
+    scans = [named_scan(Path(), study.prefixes[name]) for name in study.scans.index]
+    measured = study.scans[study.scans["state"] != "missing"]
+    for labels, column in ((settings.subjects, "participant_id"), (settings.sessions, "session_id")):
+        if labels and not measured[column].isin(labels).any():
+            raise NothingMatchedError(f"no participant-level output matches {', '.join(labels)}")
+    passes, reasons = read_filter(settings.filter_file), pd.Series(None, study.scans.index, object)
+    if settings.where is not None:
+        holds = select(settings.where, columns)
+        reasons[holds.isna()] = "no value for --where"
+        reasons[~holds.fillna(True)] = OUTSIDE
+    reasons[[not (settings.covers(scan.subject, scan.session) and passes(scan)) for scan in scans]] = OUTSIDE
+    if settings.ratings:
+        reasons[reasons.index.map(read_ratings(settings.ratings, study.prefixes).get) == "fail"] = "rated fail"
+    return reasons

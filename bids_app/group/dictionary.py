@@ -2,12 +2,13 @@
 
 from collections.abc import Iterable
 
-from bids_app.group.analysis import Analysis
-from bids_app.group.layouts import wide_name
+from bids_app.group.layouts import USERS_WIN, wide_name
+from bids_app.group.study import Study
 from bids_app.schema import glossary
 
 MEASURES = {
     "volume": ("Volume", "mm^3"),
+    "area": ("Area of the white surface", "mm^2"),
     "thickness": ("Mean sub-voxel cortical thickness", "mm"),
     "thickness_chord": ("Trimmed mean shortest-chord cortical thickness", "mm"),
 }
@@ -15,39 +16,31 @@ COLUMNS = {
     "scan": "The source file's name without its suffix",
     "participant_id": "The person",
     "session_id": "The visit",
-    "state": "done, flagged, failed, killed, started (unfinished) or missing",
+    "state": "done, flagged, failed, killed, started (unfinished), missing or outdated (its scan is gone or changed)",
     "reason": "Why the scan is flagged or has no values",
     "rating": "The rating from ratings.tsv; fail excludes the scan",
     "excluded": "Why the scan is left out of the statistics; n/a if it is in",
     "version": "The version of bids_app that measured the scan",
     "pipeline": "A checksum of the version, the models and the normalisation",
+    "voxel_mm": "The longest side of the scan's voxels, in mm",
+    "scanner": "Make, model and field strength, from the scan's sidecars",
+    "years": "Time since the person's first visit",
     "ICV": "Intracranial volume in mm^3",
     "region": "FreeSurfer's name for the region, or a lobe, Cortex or ICV",
-    "measure": "volume (mm^3), thickness (mm), thickness_chord (mm), dice or hd95 (mm)",
+    "measure": "volume (mm^3), area (mm^2), thickness (mm), thickness_chord (mm), dice or hd95 (mm)",
     "value": "The measurement, in the measure's unit",
     "n": "Number of people",
-    "n_a": "People in level A",
-    "n_b": "People in level B",
     "n_people": "Number of people",
     "n_visits": "Number of visits; the runs of a session are averaged",
     "n_scans": "Number of scans",
-    "mean_a": "Mean of level A",
-    "mean_b": "Mean of level B",
-    "t": "Unadjusted Student's t, with one value a person",
-    "p": "Its two-sided p value",
     "r": "Pearson's correlation across people",
-    "cohens_d": "A minus B over the pooled SD",
-    "cohens_d_low": "Lower 95% limit of d",
-    "cohens_d_high": "Upper 95% limit of d",
-    "model": "ols, or mixed with a random intercept for each person",
-    "estimate": "The adjusted effect, in the measure's unit",
-    "se": "Its standard error",
-    "ci_low": "Its lower 95% limit",
-    "ci_high": "Its upper 95% limit",
-    "df": "Degrees of freedom of the adjusted test",
-    "t_adjusted": "The adjusted effect over its standard error",
-    "p_adjusted": "Its two-sided p value",
-    "p_fdr": "p_adjusted after Benjamini-Hochberg correction over the regions of one measure",
+    "change_per_year": "Slope of the line through the person's visits, in the measure's unit; n/a within a month",
+    "percent_per_year": "That slope, as a percentage of the line's value at the first visit",
+    "span_years": "Time from the first of those visits to the last",
+    "same_scanner": "Whether the site and the scanner stayed the same, as far as they are known",
+    "control": "Whether the scan is a control's, which is scored by norms fitted without that person",
+    "z": "Normal score among controls of that age, sex, site and, for volume and area, head size",
+    "centile": "The percentage of such controls with a lower value",
     "site": "The site",
     "group": "The level of the contrast's column",
     "outcome": "included, or why not",
@@ -64,6 +57,47 @@ COLUMNS = {
     "mean_abs_percent": "Mean absolute difference, as a percentage of each pair's mean",
     "mean": "Mean Dice or HD95 against FreeSurfer",
     "lesion": "Whether a lesion in the session's FLAIR touches the region, which makes the value unreliable",
+}
+ANALYSIS_COLUMNS = COLUMNS | {
+    "contrast": "What is tested",
+    "label": "The region as ggseg's dk and aseg atlases name it",
+    "estimate": "The adjusted effect, in the measure's unit",
+    "ci_low": "Its lower 95% limit",
+    "ci_high": "Its upper 95% limit",
+    "se": "Its standard error",
+    "cohens_d": "The adjusted effect over the SD that the model leaves between people, at their first visit",
+    "cohens_d_low": "Lower 95% limit of d",
+    "cohens_d_high": "Upper 95% limit of d",
+    "r": "Partial correlation, from t and df",
+    "partial_eta2": "Partial eta squared, from F and its degrees of freedom",
+    "t": "The adjusted effect over its standard error",
+    "F": "Wald's F of an omnibus test",
+    "df_effect": "Its numerator's degrees of freedom",
+    "df": "Degrees of freedom of t, or of F's denominator",
+    "p": "Two-sided p value of the adjusted test",
+    "p_fdr": "p after Benjamini-Hochberg correction over the regions of one measure and contrast",
+    "model": "ols; mixed, with a random intercept for each person; or mixed_slope, with their own slope too",
+    "n_lesioned": "Number of scans left out because a lesion touches the region",
+    "n_a": "People in level A",
+    "n_b": "People in level B",
+    "mean_a": "Unadjusted mean of level A",
+    "mean_b": "Unadjusted mean of level B",
+    "t_unadjusted": "Student's t with one value a person, which ignores site and covariates",
+    "p_unadjusted": "Its two-sided p value",
+    "r_unadjusted": "Pearson's correlation across people",
+    "cohens_d_unadjusted": "A minus B over the pooled SD",
+    "cohens_d_low_unadjusted": "Its lower 95% limit",
+    "cohens_d_high_unadjusted": "Its upper 95% limit",
+    "axis": "The column along which the trajectory runs",
+    "at": "Its value, at which the estimate is the group's adjusted mean",
+    "hemisphere": "L or R",
+    "regions": "The parcels of the cluster, with their shares of its area",
+    "n_vertices": "Number of connected vertices at family-wise p < 0.05",
+    "area_mm2": "Their area on fsaverage5's white surface",
+    "p_fwe": "Their lowest family-wise p, by TFCE",
+    "peak_vertex": "The vertex with the largest t or F, counted from 0 in its hemisphere",
+    **{f"peak_{axis}": f"Its {axis} on fsaverage5's white surface, in mm (MNI305)" for axis in "xyz"},
+    **{f"peak_{name}": f"Its {name}, as in contrast.tsv" for name in ("region", "t", "F", "estimate", "cohens_d")},
 }
 LESION_COLUMNS = COLUMNS | {
     "volume_ml": "Volume of the lesion mask in mL",
@@ -104,18 +138,21 @@ def describe_lesion_columns(names: Iterable[str]) -> dict[str, dict[str, str]]:
     return {name: {"Description": LESION_COLUMNS.get(name, name)} for name in names}
 
 
-def describe_columns(names: Iterable[str], analysis: Analysis) -> dict[str, dict[str, str]]:
-    names, study = list(names), analysis.study
+def describe_analysis_columns(table: str, names: Iterable[str], model: str) -> dict[str, dict[str, str]]:
+    texts = ANALYSIS_COLUMNS | {"p": f"{ANALYSIS_COLUMNS['p']}. {model}"}
+    if table == "sample":
+        texts = {name: texts[name] for name in ("scan", "participant_id", "session_id", "excluded")}
+    if table == "trajectories":
+        texts["estimate"] = "The adjusted mean, in the measure's unit"
+    return {name: {"Description": texts.get(name, "A variable, as the model has it")} for name in names}
+
+
+def describe_columns(names: Iterable[str], study: Study) -> dict[str, dict[str, str]]:
+    names, ours = list(names), {"scan", "excluded", *study.scans} - {*USERS_WIN}
     texts = COLUMNS | {name: f"Median of: {text}" for name, text in glossary.QUALITY.items()}
     texts |= {f"qc_{name}": text for name, text in glossary.QUALITY.items()}
-    adjusted = ", ".join([*analysis.design.adjusted_for(), "ICV for volumes"])
-    texts["estimate"] += f" ({analysis.design.contrast}; adjusted for {adjusted})"
     if "rating" in names:  # a wide table, in which these names are the user's
-        texts = {
-            name: text
-            for name, text in texts.items()
-            if name not in study.cells or name in (*study.scans, "scan", "excluded")
-        }
+        texts = {name: text for name, text in texts.items() if name not in study.cells or name in ours}
     entries = {name: {"Description": text} for name, text in texts.items()}
     for region, measure in study.values.columns:
         text, unit = MEASURES.get(measure, (measure, "n/a"))

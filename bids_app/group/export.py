@@ -1,55 +1,94 @@
 """Writing the group folder, with a data dictionary beside each of our own tables."""
 
 import logging
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Container, Iterable
 from datetime import UTC, datetime
+from itertools import count
 from pathlib import Path
 
 import pandas as pd
 
 from bids_app.group import layouts, lesions
-from bids_app.group.analysis import TABLES, Analysis
-from bids_app.group.dictionary import describe_columns, describe_lesion_columns
-from bids_app.io.atomic import write_json
+from bids_app.group.analysis import TABLES as ANALYSIS_TABLES
+from bids_app.group.analysis import Analysis
+from bids_app.group.dictionary import describe_analysis_columns, describe_columns, describe_lesion_columns
+from bids_app.group.maps import write_maps
+from bids_app.group.summary import TABLES, Summary
+from bids_app.io.atomic import write_json, write_text
 from bids_app.io.tables import write_table
 
+MODEL_TEXT = "model.txt"
 
-def export(analysis: Analysis, folder: Path) -> None:
-    study, excluded = analysis.study, analysis.excluded
-    tables = analysis.tables | {
+
+def export(summary: Summary, folder: Path) -> None:
+    study, excluded = summary.study, summary.design.excluded
+    tables = summary.tables | {
         "morph_wide": layouts.wide_table(study, study.values, excluded),
         "morph_long": layouts.long_table(study, excluded),
     }
-    if analysis.harmonised is not None:
-        tables["morph_wide_combat"] = layouts.wide_table(study, analysis.harmonised, excluded)
-    _replace(folder, (*TABLES, "morph_wide_combat"), tables, lambda columns: describe_columns(columns, analysis))
-
-    passed: pd.DataFrame = study.values.where(study.included, axis=0)  # these layouts have no column to mark exclusions
-    for name, table in layouts.freesurfer_tables(passed).items():
+    if summary.harmonised is not None:
+        tables["morph_wide_combat"] = layouts.wide_table(study, summary.harmonised, excluded)
+    set_aside(folder, _table_files(folder, {*TABLES, "morph_wide_combat"} - tables.keys()))
+    _write(folder, tables, lambda _, columns: describe_columns(columns, study))
+    # These layouts have no column to mark exclusions.
+    for name, table in layouts.freesurfer_tables(study.usable).items():
         write_table(table, folder / "freesurfer" / name, missing="NaN")
-    for name, table in layouts.enigma_tables(passed).items():
+    for name, table in layouts.enigma_tables(study.usable).items():
         write_table(table, folder / "enigma" / name, missing="NA")
 
 
+def export_analysis(analysis: Analysis, folder: Path) -> list[Path]:
+    """Its tables, its maps and the sentence that names its model. Returns the files."""
+    _write(folder, analysis.tables, lambda name, columns: describe_analysis_columns(name, columns, analysis.sentence))
+    write_text(folder / MODEL_TEXT, f"{analysis.sentence}\n")
+    maps = [
+        path
+        for finding in analysis.findings
+        for measure, table in finding.maps.items()
+        for path in write_maps(table, folder / "maps", finding.stem, measure)
+    ]
+    return [*_table_files(folder, analysis.tables), folder / MODEL_TEXT, *maps]
+
+
 def export_lesions(study: lesions.LesionStudy | None, folder: Path) -> None:
-    _replace(folder, lesions.TABLES, study.tables if study else {}, describe_lesion_columns)
+    tables = study.tables if study else {}
+    set_aside(folder, _table_files(folder, lesions.TABLES - tables.keys()))
+    _write(folder, tables, lambda _, columns: describe_lesion_columns(columns))
 
 
-def _replace(
-    folder: Path, known: Iterable[str], tables: dict[str, pd.DataFrame], describe: Callable[[pd.Index], object]
-) -> None:
-    for name in sorted(set(known) - tables.keys()):
-        _set_aside(folder / f"{name}.tsv")
+def analysis_files(folder: Path, name: str | None, but: Container[Path] = ()) -> list[Path]:
+    """The results that an analysis has in its folder."""
+    tables = _table_files(folder, [*ANALYSIS_TABLES, *["exclusions"] * bool(name)])
+    patterns = (
+        MODEL_TEXT,
+        "maps/contrast-*.gii",
+        "figures/contrast-*.png",
+        "figures/contrast-*.svg",
+        "figures/trajectories.svg",
+    )
+    return [path for path in (*tables, *(path for own in patterns for path in folder.glob(own))) if path not in but]
+
+
+def set_aside(folder: Path, paths: list[Path]) -> None:
+    """Earlier results, which could contradict this run's, go to a folder named for when they were written."""
+    if not paths:
+        return
+    time = f"{datetime.fromtimestamp(max(path.stat().st_mtime for path in paths), UTC):%Y%m%dT%H%M%SZ}"
+    places = (folder / "earlier" / (f"{time}-{number}" if number else time) for number in count())
+    earlier = next(place for place in places if not place.exists())
+    for path in paths:
+        (target := earlier / path.relative_to(folder)).parent.mkdir(parents=True, exist_ok=True)
+        path.replace(target)
+    names = dict.fromkeys(path.relative_to(folder).parts[0] for path in paths if path.suffix != ".json")
+    logging.getLogger(__name__).warning("The earlier %s no longer hold, and are now in %s", ", ".join(names), earlier)
+
+
+def _table_files(folder: Path, names: Iterable[str]) -> list[Path]:
+    tables = filter(Path.exists, (folder / f"{name}.tsv" for name in sorted(names)))
+    return [path for table in tables for path in (table, table.with_suffix(".json")) if path.exists()]
+
+
+def _write(folder: Path, tables: dict[str, pd.DataFrame], describe: Callable[[str, pd.Index], object]) -> None:
     for name, table in tables.items():
         write_table(table, folder / f"{name}.tsv")
-        write_json(folder / f"{name}.json", describe(table.columns))
-
-
-def _set_aside(table: Path) -> None:
-    """An earlier run's table, which could contradict this run's, goes to a folder named for when it was written."""
-    if table.exists():
-        earlier = table.parent / "earlier" / f"{datetime.fromtimestamp(table.stat().st_mtime, UTC):%Y%m%dT%H%M%SZ}"
-        earlier.mkdir(parents=True, exist_ok=True)
-        for path in filter(Path.exists, (table.with_suffix(".json"), table)):
-            path.replace(earlier / path.name)
-        logging.getLogger(__name__).warning("This run makes no %s. The last one is now in %s", table.name, earlier)
+        write_json(folder / f"{name}.json", describe(name, table.columns))

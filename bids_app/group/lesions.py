@@ -1,16 +1,13 @@
 """The group level's lesion tables: volumes, touched regions, and the model beside the raters."""
 
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
 from bids_app.group.pipelines import Pipelines
-from bids_app.group.roster import chosen, raw_scans
+from bids_app.group.roster import Roster
 from bids_app.io.results import read_results
-from bids_app.io.scan import Scan
-from bids_app.io.status import find_prefixes
 from bids_app.schema import outputs
 from bids_app.settings import GroupSettings
 from bids_app.stats import raters
@@ -26,7 +23,7 @@ class LesionStudy:
 
     @property
     def verdict(self) -> str | None:
-        if "rater_scores" not in self.tables:
+        if "rater_summary" not in self.tables:
             return None
         if "rater_variability" not in self.tables:
             return "With one rater a scan, the raters' variability is unknown."
@@ -38,20 +35,20 @@ class LesionStudy:
 
 def collect_lesions(settings: GroupSettings) -> LesionStudy | None:
     """None when no FLAIR scan was processed."""
-    output_dir, processed = settings.output_dir, dict.fromkeys(find_prefixes(settings.output_dir, suffix="FLAIR"))
-    if not (
-        scans := chosen((Scan(settings.bids_dir, Path(f"{prefix}_FLAIR.nii.gz")) for prefix in processed), settings)
-    ):
+    output_dir, roster = settings.output_dir, Roster(settings, "FLAIR")
+    if not roster.processed:
         return None
-    scans += [scan for scan in raw_scans(settings, "FLAIR") if scan.prefix not in processed]
     rows, warnings, pipelines = [], [], Pipelines("FLAIR")
     found: dict[str, dict[str, pd.DataFrame]] = {outputs.LESION_REGIONS: {}, outputs.RATER_SCORES: {}}
-    for scan in scans:
+    for scan in roster.scans.values():
         name, results = scan.prefix.name, read_results(output_dir, scan.prefix, "FLAIR")
         row = {"scan": name, "participant_id": scan.subject, "session_id": scan.session}
+        if cause := roster.why_outdated(scan.prefix, results.status if results else None):
+            rows.append(row | {"state": "outdated", "reason": cause})
+            continue
         if not results or (volumes := results.table(outputs.LESION_VOLUMES)) is None:
             state, reason = "failed", (results and results.status.error) or "its results are unfinished or damaged"
-            if scan.prefix not in processed:
+            if scan.prefix not in roster.processed:
                 state, reason = "missing", "no participant-level output"
             rows.append(row | {"state": state, "reason": reason})
             continue
@@ -63,14 +60,17 @@ def collect_lesions(settings: GroupSettings) -> LesionStudy | None:
                 tables[name] = table
     if left_out := [str(row["scan"]) for row in rows if "volume_ml" not in row]:
         warnings.append(
-            f"These FLAIR scans failed or were not measured, and are in no statistic: {', '.join(left_out)}."
+            f"These FLAIR scans are failed, missing or outdated, and are in no statistic: {', '.join(left_out)}."
         )
     warnings += pipelines.check(settings.allow_mixed_versions)
     study = {"lesions": pd.DataFrame(rows)}
     if found[outputs.LESION_REGIONS]:
         study["lesion_regions"] = _stacked(found[outputs.LESION_REGIONS])
     if scored := found[outputs.RATER_SCORES]:
-        study |= _rater_tables(_stacked(scored))
+        labelled = settings.analysis
+        chosen = [scan.prefix.name for scan in roster.scans.values() if labelled.covers(scan.subject, scan.session)]
+        study["rater_scores"] = scores = _stacked(scored)
+        study |= _rater_tables(scores if labelled.name else scores[scores["scan"].isin(chosen)])
         if len({(*table["rater"], table["reference"][0]) for table in scored.values()}) > 1:
             warnings.append("The scans have different raters, so the summary's rows are of different scans.")
         if unscored := [row["scan"] for row in rows if "volume_ml" in row and row["scan"] not in scored]:
@@ -83,7 +83,7 @@ def _stacked(tables: dict[str, pd.DataFrame]) -> pd.DataFrame:
 
 
 def _rater_tables(scores: pd.DataFrame) -> dict[str, pd.DataFrame]:
-    tables = {"rater_scores": scores, "rater_summary": raters.summarise(scores)}
+    tables = {"rater_summary": raters.summarise(scores)} if len(scores) else {}
     if scores["rater"].nunique() > 1:
         tables |= {"rater_tests": raters.pairwise_tests(scores), "rater_variability": raters.variability(scores)}
     return tables

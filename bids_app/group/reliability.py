@@ -2,15 +2,16 @@
 
 import pandas as pd
 
-from bids_app.group.collect import Study
+from bids_app.group.acquisitions import acquisition_names
 from bids_app.group.design import Design
+from bids_app.group.study import Study
 from bids_app.stats.agreement import agreement
 
 
 def freesurfer_agreement(study: Study, design: Design) -> pd.DataFrame | None:
     """Over everyone, then within each site and group, with each person's first compared scan."""
     theirs = study.freesurfer[study.included].dropna(how="all")
-    theirs = theirs[~design.people[theirs.index].duplicated()]
+    theirs = theirs[~study.people[theirs.index].duplicated()]
     if theirs.empty:
         return None
     strata = {("all", "all"): theirs}
@@ -27,8 +28,9 @@ def freesurfer_agreement(study: Study, design: Design) -> pd.DataFrame | None:
 
 
 def rescan_agreement(study: Study) -> pd.DataFrame | None:
-    """One pair a person: two scans of one session, or the first scans of the first two sessions."""
+    """One pair a person: two acquisitions of one session, or the first scans of the first two sessions."""
     scans = study.scans[study.included].fillna({"session_id": ""})
+    scans = scans[~acquisition_names(scans.index).duplicated()]
     visit = ["participant_id", "session_id"]
     repeated = scans[scans.duplicated(visit, keep=False)]
     candidates = {"same session": repeated, "next session": scans.drop_duplicates(visit)}
@@ -36,7 +38,7 @@ def rescan_agreement(study: Study) -> pd.DataFrame | None:
     for kind, rows in candidates.items():
         order = rows.groupby("participant_id").cumcount()
         first, second = (
-            study.values.loc[rows.index[order == n]].set_axis(rows["participant_id"][order == n]) for n in (0, 1)
+            study.usable.loc[rows.index[order == n]].set_axis(rows["participant_id"][order == n]) for n in (0, 1)
         )
         if len(second):
             tables[kind] = agreement(second, first.loc[second.index])

@@ -3,8 +3,8 @@
 import numpy as np
 import pandas as pd
 
-from bids_app.group.collect import Study
 from bids_app.group.design import Design
+from bids_app.group.study import Study
 from bids_app.stats.combat import fit_combat
 from bids_app.stats.linear import basis, design_matrix, residuals
 
@@ -20,10 +20,10 @@ def site_summary(study: Study, site: pd.Series) -> pd.DataFrame:
     return sizes.join(measures.groupby(site).median()).reset_index()
 
 
-def site_variance(values: pd.DataFrame, site: pd.Series, design: Design) -> pd.Series:
+def site_variance(study: Study, values: pd.DataFrame, site: pd.Series, design: Design) -> pd.Series:
     """The share of the variance left by the covariates that site explains: partial R², adjusted for its size."""
     known = values.notna().any(axis=1) & site.notna() & design.biology.notna().all(axis=1)
-    known &= ~design.people.where(known).duplicated()
+    known &= ~study.people.where(known).duplicated()
     without = design_matrix(design.biology[known])
     full = np.hstack([without, design_matrix(site[known].to_frame())])
     shares = pd.Series(np.nan, values.columns)
@@ -46,7 +46,7 @@ def harmonise(study: Study, site: pd.Series, design: Design) -> tuple[pd.DataFra
     lacking = ", ".join(known.index[study.included & ~known])
     warnings = [f"Harmonised values are n/a for scans that lack a site or covariate: {lacking}."] if lacking else []
     fitted = known & design.reference
-    fitted &= ~pd.concat([design.people, site], axis=1).where(fitted).duplicated()
+    fitted &= ~pd.concat([study.people, site], axis=1).where(fitted).duplicated()
     sizes = site[fitted].value_counts()
     large = sorted(sizes.index[sizes >= MIN_SITE_PEOPLE])
     if len(large) < 2:
@@ -64,9 +64,9 @@ def harmonise(study: Study, site: pd.Series, design: Design) -> tuple[pd.DataFra
     if rank < len(large) + (basis(covariates[fit_rows]).shape[1] if covariates.size else 0) or rank >= len(both):
         return None, ["No harmonised table: the covariates cannot be told apart from site in the scans to fit on."]
 
-    harmonised = study.values * np.nan
-    for measure in study.values.columns.unique("measure"):
-        block = study.values.loc[known, study.values.columns.get_level_values("measure") == measure]
+    harmonised = study.usable * np.nan
+    for measure in study.usable.columns.unique("measure"):
+        block = study.usable.loc[known, study.usable.columns.get_level_values("measure") == measure]
         block = block.loc[:, (block[fit_rows].std() > 0) & (block[fit_rows].count() > rank)]
         if not block.empty:
             model = fit_combat(block.to_numpy()[fit_rows], sites[fit_rows], covariates[fit_rows])
@@ -75,9 +75,10 @@ def harmonise(study: Study, site: pd.Series, design: Design) -> tuple[pd.DataFra
         warnings.append(
             f"Harmonised values are n/a at sites with under {MIN_SITE_PEOPLE} people to fit on: {', '.join(small)}."
         )
-    if design.variable is None and design.reference.equals(study.included):
+    if not design.effects and design.reference.equals(study.included):
         warnings.append(
             f"ComBat kept the effects of {', '.join(design.biology) or 'no variable'}. Whatever else differs between "
-            "sites, such as diagnosis, was partly removed with them; name it in --contrast or --covariates."
+            "sites, such as diagnosis, was partly removed with them; name it in --contrast or --covariates, "
+            "in a run without --analysis."
         )
     return harmonised, warnings

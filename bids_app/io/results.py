@@ -27,6 +27,10 @@ class Results:
                 return self.output_dir / name
         return None
 
+    def is_current(self, ending: str, record: str) -> bool:
+        """Whether an output of the stage with this record may be used. Without such a record, it may."""
+        return bool(self.file(ending)) or not status_path(self.output_dir, self.prefix, record).exists()
+
     def path(self, ending: str) -> Path:
         """As `file`, for a step that will say itself that the file is missing."""
         return self.file(ending) or self.output_dir / outputs.output_path(self.prefix, ending)

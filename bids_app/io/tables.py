@@ -12,7 +12,7 @@ from bids_app.io.atomic import atomic
 
 MISSING = "n/a"
 CELLS_AT_ONCE = 1_000_000
-FORMULA = re.compile(r"[=@\t\r]|[+-](?![\d.,]+(?:[eE][+-]?\d+)?$)")
+FORMULA = re.compile(r"[=@\t\r]|[+-](?!$|[\d.,]+(?:[eE][+-]?\d+)?$)")
 
 
 def write_table(table: pd.DataFrame, path: Path, missing: str = MISSING) -> None:

@@ -1,37 +1,43 @@
-"""Values by parcel, drawn on the cortex with Nilearn."""
-
-import json
-from collections.abc import Mapping
-from pathlib import Path
+"""Values drawn on the inflated cortex."""
 
 import numpy as np
+from matplotlib import colormaps
 from matplotlib.cm import ScalarMappable
-from matplotlib.colors import Normalize
+from matplotlib.collections import PolyCollection
+from matplotlib.colors import ListedColormap, Normalize
 from matplotlib.figure import Figure
-from nilearn import datasets, plotting
 
-from bids_app.schema import labels
+from bids_app.group.fsaverage import VERTICES, load_mesh
 
-# The parcel of each vertex of Nilearn's fsaverage5, model-labelled by scripts/label_surface.py. For display only.
-SURFACE_LABELS = Path(__file__).with_name("fsaverage5_parcels.json")
-VIEWS = (("left", "lateral"), ("left", "medial"), ("right", "medial"), ("right", "lateral"))
+# Each with its hemisphere, and the way that the x axis points: towards the viewer or away.
+VIEWS = {"Left lateral": (0, -1), "Left medial": (0, 1), "Right medial": (1, -1), "Right lateral": (1, 1)}
+BELOW_THRESHOLD, UNTESTED = (0.86, 0.86, 0.86), (0.5, 0.5, 0.5)
+BLUES, REDS = np.linspace(0, 0.36, 128), np.linspace(0.64, 1, 128)  # no pale middle, which would pass for grey
 
 
-def cortex_figure(values: Mapping[str, float], title: str) -> Figure:
-    """Regions without a value are grey."""
-    vertex_ids, mesh = json.loads(SURFACE_LABELS.read_bytes()), datasets.load_fsaverage("fsaverage5")["inflated"]
-    by_id = np.array([values.get(labels.PARCEL_NAMES.get(number, ""), np.nan) for number in range(labels.MAX_ID + 1)])
-    limit = max(float(np.nanmax(np.abs(by_id))), 1e-6)
-    figure = Figure((12, 2.7), 100)
-    for place, (side, view) in enumerate(VIEWS):
-        axes = figure.add_axes((0.225 * place, 0, 0.225, 0.92), projection="3d")
-        vertices = by_id[vertex_ids[side]]
-        plotting.plot_surf(
-            mesh.parts[side], vertices, hemi=side, view=view, cmap="RdBu_r", vmin=-limit, vmax=limit,
-            colorbar=False, avg_method="median", axes=axes, figure=figure,
-        )  # fmt: skip
-        axes.set_title(f"{side.title()} {view}", fontsize="small")
-    figure.colorbar(
-        ScalarMappable(Normalize(-limit, limit), "RdBu_r"), figure.add_axes((0.92, 0.12, 0.012, 0.76)), label=title
-    )
+def cortex_figure(values: np.ndarray, passed: np.ndarray, title: str, scale: str, *, signed: bool) -> Figure:
+    """Each vertex that has `passed` gets its value's colour. The rest are light grey, or dark where NaN.
+
+    The faces are projected and sorted here, since Matplotlib's 3D axes take ten times as long.
+    """
+    mesh, limit = load_mesh("inflated"), max(np.nanmax(np.abs(values)), 1e-6)
+    stops = colormaps["RdBu_r"](np.r_[BLUES, REDS] if signed else REDS)
+    key = ScalarMappable(Normalize(-limit * signed, limit), ListedColormap(stops))
+    colours = np.where(passed[:, None], key.to_rgba(np.nan_to_num(values))[:, :3], BELOW_THRESHOLD)
+    colours = np.where(np.isnan(values)[:, None], UNTESTED, colours)[mesh.faces].mean(axis=1)
+    figure = Figure((7.2, 1.75))
+    for place, (view, (hemisphere, toward)) in enumerate(VIEWS.items()):
+        facing = toward * mesh.normals[:, 0] / np.linalg.norm(mesh.normals, axis=1)
+        faces = np.flatnonzero((mesh.faces[:, 0] // VERTICES == hemisphere) & (facing > 0))
+        faces = faces[np.argsort(toward * mesh.points[mesh.faces[faces, 0], 0])]
+        lit = colours[faces] * (0.7 + 0.3 * facing[faces, None])
+        corners = mesh.points[mesh.faces[faces], 1:] * [toward, 1]
+        axes = figure.add_axes((0.225 * place, 0.1, 0.225, 0.76), aspect="equal")
+        axes.add_collection(PolyCollection(corners, facecolors=lit, linewidths=0, antialiaseds=False))
+        axes.margins(0.02)
+        axes.set_axis_off()
+        figure.text(0.225 * (place + 0.5), 0.04, view, ha="center")
+    figure.text(0.01, 0.91, title)
+    if passed.any():
+        figure.colorbar(key, figure.add_axes((0.91, 0.12, 0.012, 0.72)), label=scale)
     return figure

@@ -12,11 +12,11 @@ from matplotlib.figure import Figure
 from bids_app import __version__
 from bids_app.group.analysis import Analysis
 from bids_app.group.lesions import LesionStudy
+from bids_app.group.summary import Summary
 from bids_app.reports import charts
-from bids_app.reports.cortex import cortex_figure
 from bids_app.reports.page import data_uri, write_page
 from bids_app.reports.scan_list import scan_list
-from bids_app.schema import glossary, labels
+from bids_app.schema import glossary
 from bids_app.settings import GroupSettings
 from bids_app.stats.raters import MEASURES
 
@@ -32,28 +32,41 @@ INTENSITIES = {
     "Grey / white": "grey_white_ratio",
     "CSF / white": "csf_white_ratio",
 }
+SHOWN_COLUMNS = [  # of a contrast
+    *("region", "measure", "estimate", "ci_low", "ci_high", "cohens_d", "cohens_d_low", "cohens_d_high", "r"),
+    *("partial_eta2", "F", "p", "p_fdr", "n_people"),
+]
 
 
-def write_group_report(analysis: Analysis | None, lesions: LesionStudy | None, settings: GroupSettings) -> Path:
-    tables = (_shown_tables(analysis) if analysis else {}) | (lesions.tables if lesions else {})
+def write_group_report(
+    summary: Summary | None,
+    analyses: list[Analysis],
+    files: dict[str | None, dict[Path, str]],
+    lesions: LesionStudy | None,
+    settings: GroupSettings,
+) -> Path:
+    """`files` has each analysis's figures, with their captions."""
+    tables = (_shown_tables(summary, analyses) if summary else {}) | (lesions.tables if lesions else {})
     with matplotlib.rc_context({"text.parse_math": False}):  # site names are text, whatever they hold
-        figures = _figures(analysis) if analysis else {}
+        figures = _figures(summary) if summary else {}
         if (scores := tables.pop("rater_scores", None)) is not None:
             figures["raters"] = charts.distributions({name: scores[name] for name in MEASURES}, scores["rater"])
         pictures = {name: _picture(figure) for name, figure in figures.items() if figure}
     content: dict[str, Any] = {}
-    if analysis:
-        used = analysis.excluded.isna()
+    if summary:
+        excluded = summary.design.excluded
         content = {
-            "analysis": analysis,
-            "scans": scan_list(analysis, settings.output_dir),
-            "used_scans": int(used.sum()),
-            "used_people": analysis.design.people[used].nunique(),
-            "exclusions": analysis.excluded.value_counts().to_dict(),
+            "summary": summary,
+            "analyses": analyses,
+            "figures": {name: {_embedded(path): own[path] for path in own} for name, own in files.items()},
+            "scans": scan_list(summary, settings.output_dir),
+            "used_scans": int(excluded.isna().sum()),
+            "used_people": summary.study.people[excluded.isna()].nunique(),
+            "exclusions": excluded.value_counts().to_dict(),
         }
     path = settings.output_dir / "group.html"
     write_page(
-        "group.html" if analysis else "group_flair.html",
+        "group.html" if summary else "group_flair.html",
         path,
         lesions=lesions,
         settings=settings,
@@ -66,9 +79,9 @@ def write_group_report(analysis: Analysis | None, lesions: LesionStudy | None, s
     return path
 
 
-def _figures(analysis: Analysis) -> dict[str, Figure | None]:
-    study, design = analysis.study, analysis.design
-    values, quality = study.values[study.included], study.quality[study.included]
+def _figures(summary: Summary) -> dict[str, Figure | None]:
+    study, design = summary.study, summary.design
+    values, quality = study.usable[study.included], study.quality[study.included]
     headlines = {title: values[key] for title, key in HEADLINES.items() if key in values}
     figures = {}
     for name, column in (("site", design.site), ("group", design.groups)):
@@ -77,11 +90,6 @@ def _figures(analysis: Analysis) -> dict[str, Figure | None]:
     if design.site is not None:
         intensities = {title: quality[name] for title, name in INTENSITIES.items() if name in quality}
         figures["intensities"] = charts.distributions(intensities, design.site[study.included])
-    if (contrast := analysis.tables.get("contrast")) is not None:
-        column, title = ("cohens_d", "Cohen's d") if design.groups is not None else ("r", "Pearson's r")
-        parcels = contrast[(contrast["measure"] == "thickness") & contrast["region"].isin(labels.PARCEL_NAMES.values())]
-        if effects := parcels.set_index("region")[column].dropna().to_dict():
-            figures["cortex"] = cortex_figure(effects, title)
     theirs = study.freesurfer[study.included]
     pairs = {title: (values[key], theirs[key]) for title, key in HEADLINES.items() if key in values and key in theirs}
     if pairs := {title: pair for title, pair in pairs.items() if (pair[0] - pair[1]).notna().any()}:
@@ -89,12 +97,14 @@ def _figures(analysis: Analysis) -> dict[str, Figure | None]:
     return figures
 
 
-def _shown_tables(analysis: Analysis) -> dict[str, pd.DataFrame]:
-    """Shorter than the files: the strongest effects first, and strata only for the whole cortex."""
-    tables = dict(analysis.tables)
-    if "contrast" in tables:
-        hidden = ["mean_a", "mean_b", "model", "n_people", "n_visits", "se", "df", "t_adjusted"]
-        tables["contrast"] = tables["contrast"].sort_values("p_adjusted").drop(columns=hidden, errors="ignore")
+def _shown_tables(summary: Summary, analyses: list[Analysis]) -> dict[str, pd.DataFrame]:
+    """By file, and shorter than the files: the strongest effects first, and strata only for the whole cortex."""
+    tables = {name: table for name, table in summary.tables.items() if name not in ("change", "centiles")}
+    for analysis in analyses:
+        folder, table = f"{analysis.name}/" if analysis.name else "", analysis.tables["contrast"].sort_values("p")
+        tables[f"{folder}contrast"] = table.filter(["contrast"] * (len(analysis.findings) > 1) + SHOWN_COLUMNS)
+        if len(clusters := analysis.tables.get("clusters", pd.DataFrame())):
+            tables[f"{folder}clusters"] = clusters.dropna(axis=1, how="all")
     if "agreement" in tables:
         tables["agreement"] = tables["agreement"].query("by == 'all' or region == 'Cortex'")
     return tables
@@ -111,6 +121,10 @@ def _rows(table: pd.DataFrame) -> dict[str, Any]:
         )
 
     return {"columns": list(table.columns), "rows": [list(map(text, row)) for row in table.itertuples(index=False)]}
+
+
+def _embedded(path: Path) -> str:
+    return data_uri(path.read_bytes(), "svg+xml" if path.suffix == ".svg" else "png")
 
 
 def _picture(figure: Figure) -> str:

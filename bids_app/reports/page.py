@@ -9,8 +9,8 @@ import jinja2
 from bids_app.io.atomic import write_text
 
 
-def data_uri(picture: bytes) -> str:
-    return f"data:image/webp;base64,{base64.b64encode(picture).decode()}"
+def data_uri(picture: bytes, kind: str = "webp") -> str:
+    return f"data:image/{kind};base64,{base64.b64encode(picture).decode()}"
 
 
 def _number(value: float | None, spec: str = ".3g") -> str:

@@ -7,14 +7,14 @@ from urllib.parse import quote
 import numpy as np
 import pandas as pd
 
-from bids_app.group.analysis import Analysis
-from bids_app.group.collect import Study
+from bids_app.group.study import Study
+from bids_app.group.summary import Summary
 from bids_app.reports.page import data_uri
 from bids_app.reports.subject import report_path
 from bids_app.schema import outputs
 
 EMBEDDED_THUMBNAILS = 2500  # the rest are linked, to keep the page quick
-STATE_ORDER = ["failed", "killed", "started", "flagged", "done", "missing"]
+STATE_ORDER = ["failed", "killed", "started", "outdated", "flagged", "done", "missing"]
 
 
 def oddness(study: Study) -> pd.Series:
@@ -26,8 +26,8 @@ def oddness(study: Study) -> pd.Series:
     return pd.concat(worse, axis=1).max(axis=1)
 
 
-def scan_list(analysis: Analysis, output_dir: Path) -> list[dict[str, Any]]:
-    study, design = analysis.study, analysis.design
+def scan_list(summary: Summary, output_dir: Path) -> list[dict[str, Any]]:
+    study, design = summary.study, summary.design
     table = study.scans[["participant_id", "state", "reason", "rating"]].assign(
         site=design.site,
         group=design.groups,

@@ -1,103 +1,100 @@
-"""An effect in every region: unadjusted as in Park et al., then adjusted."""
+"""A model's effects in every region, adjusted first and then as plain tests."""
 
-from collections.abc import Hashable
-from typing import Any
+from collections import defaultdict
+from collections.abc import Iterator
 
 import numpy as np
 import pandas as pd
 from scipy import stats
-from statsmodels.stats.multitest import multipletests
 
-from bids_app.stats.linear import LinearModel, design_matrix, is_estimable
+from bids_app.stats.linear import Fit, Hypothesis
+from bids_app.stats.model import YEARS, Effect, Model, needs_head_size
+from bids_app.stats.unadjusted import compare_groups, correlate
 
-ICV = ("ICV", "volume")
-TWO_GROUP_COLUMNS = ["n_a", "n_b", "mean_a", "mean_b", "t", "p", "cohens_d", "cohens_d_low", "cohens_d_high"]
-SLOPE_COLUMNS = ["n", "r", "t", "p"]
-ADJUSTED_COLUMNS = [
-    "model",
-    "n_people",
-    "n_visits",
-    "estimate",
-    "se",
-    "ci_low",
-    "ci_high",
-    "df",
-    "t_adjusted",
-    "p_adjusted",
+ALPHA = 0.05
+COLUMNS = [
+    *("estimate", "ci_low", "ci_high", "cohens_d", "cohens_d_low", "cohens_d_high", "r", "partial_eta2"),
+    *("p", "p_fdr", "t", "F", "se", "df_effect", "df", "model", "n_people", "n_visits"),
 ]
+DESCRIPTIVE = ("n", "n_a", "n_b", "mean_a", "mean_b")
 
 
-def contrast_table(
-    values: pd.DataFrame, effect: pd.Series, nuisance: pd.DataFrame, people: pd.Series, *, two_groups: bool
-) -> pd.DataFrame:
-    """A row for each (region, measure) column of `values`, which has a row a visit.
-
-    With `two_groups`, the effect is 1 for A and 0 for B.
-    """
-    unadjusted = compare_groups(values, effect, people) if two_groups else _correlate(values, effect, people)
-    table = pd.concat([unadjusted, _adjust(values, effect, nuisance, people)], axis=1).reset_index()
-    tested = table.dropna(subset="p_adjusted").groupby("measure")["p_adjusted"]
-    return table.assign(p_fdr=tested.transform(lambda p: multipletests(p, method="fdr_bh")[1]))
-
-
-def compare_groups(values: pd.DataFrame, effect: pd.Series, people: pd.Series) -> pd.DataFrame:
-    """Each person counts once, with the mean of their scans. Whoever changes group stays in their first."""
-    first = effect == effect.groupby(people).transform("first")
-    a, b = (values[first & (effect == level)].groupby(people).mean() for level in (1, 0))
-    n_a, n_b = a.count(), b.count()
-    df = (n_a + n_b - 2).where((n_a > 1) & (n_b > 1))
-    pooled_sd = np.sqrt(((n_a - 1) * a.var() + (n_b - 1) * b.var()) / df)
-    d = (a.mean() - b.mean()) / pooled_sd.where(pooled_sd > 0)
-    t = d / np.sqrt(1 / n_a + 1 / n_b)
-    margin = stats.norm.ppf(0.975) * np.sqrt(1 / n_a + 1 / n_b + d**2 / (2 * (n_a + n_b)))  # Hedges and Olkin
-    columns = n_a, n_b, a.mean(), b.mean(), t, 2 * stats.t.sf(t.abs(), df), d, d - margin, d + margin
-    return pd.DataFrame(dict(zip(TWO_GROUP_COLUMNS, columns, strict=True)))
+def contrast_table(values: pd.DataFrame, model: Model) -> pd.DataFrame:
+    """A row for each effect and each (region, measure) column of `values`, which has a row a visit."""
+    rows: dict[Effect, dict[tuple[str, str], dict[str, object]]] = defaultdict(dict)
+    for keys, fit in fit_regions(values, model):
+        for effect, hypothesis in zip(model.effects, model.hypotheses, strict=True):
+            if fit.model.degrees_of_freedom(hypothesis):
+                found = measure_effect(fit, effect, hypothesis)
+                for place, key in enumerate(keys):
+                    rows[effect][key] = {name: own[place] for name, own in found.items()} | {"model": fit.model.kind}
+    known = values.notna()
+    known.loc[model.visits["icv"].isna(), list(map(needs_head_size, values.columns))] = False
+    counts = {"n_people": known.groupby(model.visits["person"]).any().sum(), "n_visits": known.sum()}
+    tables = {}
+    for effect, hypothesis in zip(model.effects, model.hypotheses, strict=True):
+        table = pd.DataFrame([rows[effect].get(key, {}) for key in values.columns], values.columns, COLUMNS)
+        table = table.assign(**counts, p_fdr=table["p"].astype(float).groupby("measure").transform(fdr))
+        tables[str(effect)] = table[_columns(effect, hypothesis)].join(_unadjusted(values, effect, model))
+    table = pd.concat(tables, names=["contrast"])
+    return table[sorted(table, key=lambda name: [*COLUMNS, name].index(name))].reset_index()
 
 
-def _correlate(values: pd.DataFrame, effect: pd.Series, people: pd.Series) -> pd.DataFrame:
-    y = values.groupby(people).mean()
-    x = (values * 0).add(effect, axis=0).groupby(people).mean()
-    n = y.count()
-    r = ((x - x.mean()) * (y - y.mean())).sum() / ((n - 1) * x.std() * y.std()).where(
-        lambda spread: (spread > 0) & (n > 2)
-    )
-    t = r * np.sqrt((n - 2) / (1 - r**2))
-    return pd.DataFrame(dict(zip(SLOPE_COLUMNS, (n, r, t, 2 * stats.t.sf(t.abs(), n - 2)), strict=True)))
-
-
-def _adjust(values: pd.DataFrame, effect: pd.Series, nuisance: pd.DataFrame, people: pd.Series) -> pd.DataFrame:
-    # A head has one size: differences between its scans are noise, and must not set ICV's slope.
-    icv = values[ICV].groupby(people).transform("mean") if ICV in values else pd.Series(np.nan, values.index)
-    nuisance = _with_person_means(nuisance, people)
-    models: dict[Hashable, LinearModel | None] = {}
-    rows: list[dict[str, Any]] = []
+def fit_regions(values: pd.DataFrame, model: Model) -> Iterator[tuple[list[tuple[str, str]], Fit]]:
+    """Regions that lack the same visits share a design. With repeat visits, each has its own random effects."""
+    alike = defaultdict(list)
     for key, column in values.items():
-        with_icv = key[1] == "volume" and key != ICV
-        used = (column.notna() & (icv.notna() | (not with_icv))).to_numpy()
-        identity = with_icv, used.tobytes()
-        if identity not in models:
-            if len(models) > 8:  # regions that lack the same scans share a model; the rest should not pile up
-                models.clear()
-            variables = nuisance.assign(ICV=icv) if with_icv else nuisance
-            models[identity] = _model(effect[used].to_numpy(), design_matrix(variables[used]), people[used].to_numpy())
-        row: dict[str, Any] = {"n_people": people[used].nunique(), "n_visits": used.sum()}
-        if (model := models[identity]) and column[used].nunique() > 1:
-            fit = model.fit(column[used].to_numpy())
-            margin, t = stats.t.ppf(0.975, fit.df) * fit.se, fit.value / fit.se
-            row |= {"model": "mixed" if model.mixed else "ols", "estimate": fit.value, "se": fit.se, "df": fit.df}
-            row |= {"ci_low": fit.value - margin, "ci_high": fit.value + margin}
-            row |= {"t_adjusted": t, "p_adjusted": 2 * stats.t.sf(abs(t), fit.df)}
-        rows.append(row)
-    return pd.DataFrame(rows, values.columns, ADJUSTED_COLUMNS)
+        head_size = needs_head_size(key)
+        alike[head_size, model.usable(column.to_numpy()[:, None], head_size=head_size).tobytes()].append(key)
+    for (head_size, pattern), keys in alike.items():
+        if (rows := np.frombuffer(pattern, bool)).any() and (linear := model.linear(rows, head_size=head_size)).df > 0:
+            outcomes = values[keys].to_numpy()[rows]
+            places = np.flatnonzero(linear.varies(outcomes))
+            for own in places[:, None] if linear.random.repeated or not len(places) else [places]:
+                yield [keys[place] for place in own], Fit(linear, outcomes[:, own])
 
 
-def _with_person_means(nuisance: pd.DataFrame, people: pd.Series) -> pd.DataFrame:
-    """A covariate such as age gets one slope within people and another between them (Mundlak 1978)."""
-    numbers = nuisance.select_dtypes("number")
-    varying = [name for name in numbers if numbers[name].groupby(people).nunique().max() > 1]
-    return nuisance.assign(**{f"{name}, mean": numbers[name].groupby(people).transform("mean") for name in varying})
+def measure_effect(fit: Fit, effect: Effect, hypothesis: Hypothesis) -> dict[str, np.ndarray]:
+    """The test, with 95% limits and effect sizes."""
+    found, size = fit.test(hypothesis), len(hypothesis.rows)
+    df = found["df"]
+    if size > 1:
+        return found | {"df_effect": np.full(len(df), size), "partial_eta2": 1 - df / (size * found["F"] + df)}
+    estimate, se, t, reach = found["estimate"], found["se"], found["t"], stats.t.ppf(1 - ALPHA / 2, df[0])
+    found |= {"ci_low": estimate - reach * se, "ci_high": estimate + reach * se}
+    if not effect.groups:
+        return found | {"r": t / np.sqrt(t**2 + df)}
+    d = estimate / fit.sd
+    margin = reach * np.sqrt((se / fit.sd) ** 2 + d**2 / (2 * df))
+    return found | {"cohens_d": d, "cohens_d_low": d - margin, "cohens_d_high": d + margin}
 
 
-def _model(effect: np.ndarray, nuisance: np.ndarray, people: np.ndarray) -> LinearModel | None:
-    model = LinearModel(effect, nuisance, people) if is_estimable(effect, nuisance) else None
-    return model if model and model.df > 0 else None
+def effect_size(effect: Effect, hypothesis: Hypothesis) -> str:
+    """The column that gives it."""
+    return "partial_eta2" if len(hypothesis.rows) > 1 else "cohens_d" if effect.groups else "r"
+
+
+def fdr(p: pd.Series) -> pd.Series:
+    """Benjamini and Hochberg's adjusted p values, over those that exist."""
+    known = p.dropna()
+    return pd.Series(stats.false_discovery_control(known), known.index).reindex(p.index)
+
+
+def _columns(effect: Effect, hypothesis: Hypothesis) -> list[str]:
+    size = effect_size(effect, hypothesis)
+    own = ["F", "df_effect"] if size == "partial_eta2" else ["estimate", "ci_low", "ci_high", "t", "se"]
+    own += [size, f"{size}_low", f"{size}_high", "p", "p_fdr", "df", "model", "n_people", "n_visits"]
+    return [name for name in COLUMNS if name in own]
+
+
+def _unadjusted(values: pd.DataFrame, effect: Effect, model: Model) -> pd.DataFrame:
+    """Only a pair of groups, or a number that differs between people, has a plain test."""
+    (factor, *others), (levels, *_), people = effect.term, effect.levels, model.visits["person"]
+    if others or factor.computed or len(levels) > 2 or (effect.columns == [YEARS] and YEARS in model.varying):
+        return pd.DataFrame(index=values.columns)
+    column = model.variables[factor.columns[0]]
+    if levels:
+        table = compare_groups(values, (column == levels[0]).astype(float).where(column.isin(levels)), people)
+    else:
+        table = correlate(values, column, people)
+    return table.rename(columns=lambda name: name if name in DESCRIPTIVE else f"{name}_unadjusted")

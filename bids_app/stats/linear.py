@@ -1,20 +1,24 @@
-"""Linear models, with a random intercept for people who have several scans."""
+"""Linear models of many outcomes, with random effects for people who have several visits."""
 
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
-from scipy import linalg, optimize, sparse
-from statsmodels.regression.linear_model import OLS
+from scipy import linalg, stats
 
-COPIES_RATIO = 1e6  # beyond this, a person's scans are copies of one, and only their mean counts
+from bids_app.stats.mixed import RandomEffects
+
+TOLERANCE = 1e-9  # of a singular value, below which a column is redundant
+SAMPLED_OUTCOMES = 5
 
 
 @dataclass(frozen=True)
-class Estimate:
-    value: float
-    se: float
-    df: float
+class Hypothesis:
+    """That these combinations of the coefficients are zero."""
+
+    rows: np.ndarray
+    within: bool = False  # what is tested changes between a person's visits
+    over_time: bool = False  # only people with several visits tell of it
 
 
 def design_matrix(variables: pd.DataFrame) -> np.ndarray:
@@ -32,7 +36,7 @@ def design_matrix(variables: pd.DataFrame) -> np.ndarray:
 
 def basis(matrix: np.ndarray) -> np.ndarray:
     """Orthonormal columns with the same span, so that redundant covariates do no harm."""
-    return linalg.orth(matrix, rcond=1e-9)
+    return linalg.orth(matrix, rcond=TOLERANCE)
 
 
 def residuals(values: np.ndarray, matrix: np.ndarray) -> np.ndarray:
@@ -40,49 +44,83 @@ def residuals(values: np.ndarray, matrix: np.ndarray) -> np.ndarray:
     return values - span @ (span.T @ values)
 
 
-def is_estimable(effect: np.ndarray, nuisance: np.ndarray) -> bool:
-    return len(effect) > 1 and np.ptp(effect) > 0 and bool(residuals(effect, nuisance).std() > 1e-6 * effect.std())
-
-
 class LinearModel:
-    """One design, fitted to many outcomes. The effect's coefficient is what is estimated."""
+    """One design, whose columns may be redundant."""
 
-    def __init__(self, effect: np.ndarray, nuisance: np.ndarray, people: np.ndarray) -> None:
-        self.matrix = np.column_stack([effect - effect.mean(), basis(nuisance)])
-        self.person, names = pd.factorize(people)
-        self.visits = np.bincount(self.person)
-        self.mixed = len(names) < len(people)
-        self.average = sparse.csr_array((1 / self.visits[self.person], (self.person, np.arange(len(people)))))
-        within = self.matrix - (self.average @ self.matrix)[self.person]
-        between = self.matrix.shape[1] - np.linalg.matrix_rank(within, tol=1e-8)
-        self.changes_within = bool(np.abs(within[:, 0]).max() > 1e-8)
+    def __init__(self, matrix: np.ndarray, people: np.ndarray, years: np.ndarray) -> None:
+        self.scales = np.where((norms := linalg.norm(matrix, axis=0)) > 0, norms, 1)
+        span, values, axes = linalg.svd(matrix / self.scales, full_matrices=False)
+        kept = values > TOLERANCE * values[0]
+        self.span, self.values, self.axes = span[:, kept], values[kept], axes[kept]
+        self.random = RandomEffects(people, years)
+        self.residual_df = len(people) - kept.sum()
         # Degrees of freedom count people, never scans.
-        self.df = min(len(names) - between, len(people) - self.matrix.shape[1])
+        within = np.linalg.matrix_rank(self.random.within(self.span), tol=1e-8)
+        self.df = min(len(self.random.visits) - (kept.sum() - within), self.residual_df)
+        self.df_over_time = min((self.random.visits > 1).sum() - within, self.df)
 
-    def fit(self, outcome: np.ndarray) -> Estimate:
-        data = np.column_stack([self.matrix, (outcome - outcome.mean()) / outcome.std()])
-        if self.mixed:  # generalised least squares: take off a share of each person's mean
-            means = self.average @ data
-            ratio = self._variance_ratio(data, means)
-            share = 1 - (1 + self.visits * ratio) ** -0.5
-            data = means if ratio > COPIES_RATIO else data - (share[:, None] * means)[self.person]
-        fitted = OLS(data[:, -1], data[:, :-1], hasconst=True).fit()
-        se = fitted.bse[0]
-        if self.changes_within and len(data) == len(outcome):  # people change at their own rates
-            se = max(se, fitted.get_robustcov_results("cluster", groups=self.person).bse[0])
-        return Estimate(fitted.params[0] * outcome.std(), se * outcome.std(), self.df)
+    @property
+    def kind(self) -> str:
+        return "mixed_slope" if self.random.has_slope else "mixed" if self.random.repeated else "ols"
 
-    def _variance_ratio(self, data: np.ndarray, means: np.ndarray) -> float:
-        """Between-person over within-person variance, by REML. Statsmodels' MixedLM agrees, and takes seconds."""
-        within = data - means[self.person]
-        scatter = within.T @ within
-        sizes, counts = np.unique(self.visits, return_counts=True)
-        between = np.stack([means[self.visits == size].T @ means[self.visits == size] for size in sizes])
+    def coordinates(self, rows: np.ndarray) -> np.ndarray | None:
+        """Combinations of the coefficients, as those of the span's. None if the data cannot estimate them."""
+        scaled = np.pad(rows, ((0, 0), (0, len(self.scales) - rows.shape[1]))) / self.scales
+        found = scaled @ self.axes.T
+        lost = linalg.norm(scaled - found @ self.axes, axis=1) >= 1e-6 * linalg.norm(scaled, axis=1)
+        return None if lost.any() else found / self.values
 
-        def deviance(log_ratio: float) -> float:
-            inflation = 1 + sizes * np.exp(log_ratio)
-            moments = scatter + np.tensordot(sizes / inflation, between, 1)
-            design, whole = np.linalg.slogdet(moments[:-1, :-1])[1], np.linalg.slogdet(moments)[1]
-            return float(counts @ np.log(inflation) + design + (len(data) - len(moments) + 1) * (whole - design))
+    def degrees_of_freedom(self, hypothesis: Hypothesis) -> int:
+        """0 if it cannot be tested."""
+        if (rows := self.coordinates(hypothesis.rows)) is None or np.linalg.matrix_rank(rows) < len(rows):
+            return 0
+        return max(int(self.df_over_time if hypothesis.over_time else self.df), 0)
 
-        return float(np.exp(optimize.minimize_scalar(deviance, bounds=(-14, 15), method="bounded").x))
+    def varies(self, outcomes: np.ndarray) -> np.ndarray:
+        """Whether the model leaves anything of each column to test against."""
+        left = outcomes - self.span @ (self.span.T @ outcomes)
+        return linalg.norm(left, axis=0) > 1e-7 * linalg.norm(outcomes, axis=0)
+
+
+class Fit:
+    """Generalised least squares. The outcomes share one covariance of random effects, the median of a few's."""
+
+    def __init__(self, model: LinearModel, outcomes: np.ndarray) -> None:
+        self.model, self.outcomes, span, spread = model, outcomes, model.span, 1.0
+        if model.random.repeated:
+            sample = outcomes.T[:: -(-outcomes.shape[1] // SAMPLED_OUTCOMES)]
+            covariance = np.median([model.random.covariance(span, outcome) for outcome in sample], axis=0)
+            span, self.outcomes = (model.random.whiten(values, covariance) for values in (span, outcomes))
+            spread += covariance[0, 0]
+        self.span, self.upper = linalg.qr(span, mode="economic")
+        self.residuals = self.outcomes - self.span @ (self.span.T @ self.outcomes)
+        self.variance = (self.residuals**2).sum(axis=0) / model.residual_df
+        self.sd = np.sqrt(spread * self.variance)  # between people at their first visit, after the model's terms
+
+    def weights(self, rows: np.ndarray) -> np.ndarray:
+        """(visits, rows): what each whitened outcome adds to the estimates."""
+        coordinates = self.model.coordinates(rows)
+        assert coordinates is not None
+        return self.span @ linalg.solve_triangular(self.upper, coordinates.T, trans="T")
+
+    def test(self, hypothesis: Hypothesis) -> dict[str, np.ndarray]:
+        """Wald's test of each outcome. One row also has an estimate and its t."""
+        weights, df = self.weights(hypothesis.rows), self.model.degrees_of_freedom(hypothesis)
+        estimates, size = self.outcomes.T @ weights, weights.shape[1]
+        covariances = [self.variance[:, None, None] * (weights.T @ weights)]
+        # People change in their own ways, and a shared covariance may not suit every outcome.
+        if self.model.random.repeated and (hypothesis.within or self.outcomes.shape[1] > 1):
+            covariances.append(self._cluster_robust(weights))
+        inverses = np.linalg.pinv(covariances, hermitian=True)
+        f = np.einsum("oi,coij,oj->co", estimates, inverses, estimates).min(axis=0) / size
+        found = {"F": f, "df": np.full(len(f), df), "p": stats.f.sf(f, size, df)}
+        if size > 1:
+            return found
+        estimate, se = estimates[:, 0], np.sqrt(np.max(covariances, axis=0)[:, 0, 0])
+        return found | {"estimate": estimate, "se": se, "t": estimate / se}
+
+    def _cluster_robust(self, weights: np.ndarray) -> np.ndarray:
+        random = self.model.random
+        scores = np.stack([random.by_person @ (own[:, None] * self.residuals) for own in weights.T])
+        correction = len(random.visits) / max(len(random.visits) - 1, 1) * (len(weights) - 1) / self.model.residual_df
+        return correction * np.einsum("ipo,jpo->oij", scores, scores)

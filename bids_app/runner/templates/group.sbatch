@@ -6,7 +6,8 @@
 #SBATCH --output=group-%j.log
 {% endblock %}
 {% block work %}
-# Add your --contrast and --covariates here. --slurm never replaces this script once you have edited it.
+# Saved analyses are fitted again. Add a new one's --formula and --contrast here.
+# --slurm never replaces this script once you have edited it.
 "${bids_app[@]}" {{ settings.bids_dir }} {{ settings.output_dir }} group \
 {% for option in slurm.group_options %}
    {% for word in option %} {{ word }}{% endfor %} \
