@@ -98,12 +98,14 @@ def test_false_positives_are_five_percent_with_unbalanced_sites_dropout_and_own_
     assert rates.loc["dx: AD minus CN", "p_unadjusted"] > 0.08
 
 
-def test_the_interval_of_d_covers_the_truth():
+@pytest.mark.parametrize("people", [30, 120])
+def test_the_interval_of_d_covers_the_truth_and_agrees_with_p(people):
     rng = np.random.default_rng(0)
-    frame = simulate_visits(rng, 120, 1)
+    frame = simulate_visits(rng, people, 1)
     values = simulate_values(rng, frame, 2000) - 0.1 * (frame[["dx"]] == "AD").to_numpy()
     table, truth = fitted(frame, "dx + site", {"dx": [PAIR]}, as_regions(values)), -0.1 / np.hypot(0.1, 0.02)
     assert ((table["cohens_d_low"] < truth) & (truth < table["cohens_d_high"])).mean() == pytest.approx(0.95, abs=0.015)
+    assert ((table["cohens_d_high"] < 0) == ((table["p"] < 0.05) & (table["t"] < 0))).mean() > 0.99
 
 
 @pytest.mark.parametrize("trap", ["faster ageing within people", "own slopes without dates"])

@@ -13,6 +13,7 @@ SAVED = {
     "clean": CLEAN,
     "bom and crlf": "\ufeff" + CLEAN.replace("\n", "\r\n"),
     "letter case": CLEAN.replace("participant_id", "Participant_ID").replace("age", "AGE").replace("sub-", "SUB-"),
+    "header in words": CLEAN.replace("participant_id", "Participant ID"),
     "spaces": CLEAN.replace("\t", " \t\xa0"),
     "empty rows": "\n" + CLEAN.replace("\n", "\n\t\t\n\n"),
     "empty columns": CLEAN.replace("\n", "\t\t\n"),
@@ -147,7 +148,7 @@ def test_ratings_find_their_scans_however_they_are_named(tmp_path):
 
 
 def test_levels_ignore_letter_case():
-    assert to_levels(pd.Series(["AD", "ad", "AD", "CN"])).tolist() == ["AD", "AD", "AD", "CN"]
+    assert to_levels(pd.Series(["AD", "ad.", "AD", "CN"])).tolist() == ["AD", "AD", "AD", "CN"]
     assert to_levels(pd.Series(["1", "1.0", "01", "1.5"])).tolist() == ["1", "1", "01", "1.5"]
 
 

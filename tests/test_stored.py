@@ -95,6 +95,15 @@ def test_a_comparison_with_a_withdrawn_freesurfer_folder_leaves_the_group_tables
     assert (output / f"{PREFIX}_{outputs.FREESURFER_AGREEMENT}").exists()
 
 
+def test_the_group_level_masks_a_lesions_regions_and_drops_a_withdrawn_flair(restore, tmp_path):
+    settings = GroupSettings(tmp_path / "bids", restore("0.2.0"))
+    usable = collect(settings).usable.loc["sub-a"].xs("volume", level="measure").notna()
+    assert (usable["Right-Frontal-Lobe"], usable["Left-Frontal-Lobe"]) == (False, True)
+    make_dataset(settings.bids_dir, {"sub-b/anat/sub-b_FLAIR.nii.gz": b""})
+    assert collect_lesions(settings).tables["lesions"]["state"].tolist() == ["outdated", "missing"]
+    assert in_process(settings.bids_dir, settings.output_dir, "group") == 0
+
+
 def test_a_lesions_regions_are_not_used_with_newer_anatomy(restore):
     output = restore("0.2.0")
     settings = GroupSettings(output.parent / "bids", output)

@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import nibabel as nib
 import numpy as np
 import pandas as pd
@@ -12,6 +14,8 @@ from studies import ICV, THICKNESS, analysis_of, group, planted_patch, simulate_
 
 from bids_app.errors import InvalidDatasetError, NothingMatchedError
 from bids_app.group.fsaverage import load_mesh, load_parcels
+from bids_app.group.maps import find_maps
+from bids_app.io.status import Status, read_status, status_path, write_status
 from bids_app.stats.linear import Fit
 from bids_app.stats.mesh import Mesh, smooth
 from bids_app.stats.permutation import draw_shuffles, shuffled_statistics
@@ -99,6 +103,16 @@ def test_a_planted_patch_is_found_where_it_was_planted(tmp_path, caplog):
     assert (patch[cluster.peak_vertex], cluster.n_vertices, cluster.peak_t < 0) == (True, found.sum(), True)
     assert "no vertex map of area, and are not in its model: sub-002" in caplog.text
     assert len(list(output.glob("group/figures/*_vertex_*.png"))) == 2
+
+
+def test_maps_of_earlier_anatomy_are_not_used(tmp_path):
+    output, prefix = simulate_study(tmp_path, 1, keys=[THICKNESS])[1], Path("sub-000/anat/sub-000")
+    write_map(output, "sub-000", "thickness", np.ones(20484))
+    files = [path.relative_to(output).as_posix() for path in output.rglob("*.gii")]
+    for follows, current in ((read_status(status_path(output, prefix)).identity, True), ("earlier", False)):
+        record = Status("", "done", {"follows": {"T1w": follows}}, outputs=files)
+        write_status(record, status_path(output, prefix, "surfaces"))
+        assert ("thickness" in find_maps(output, prefix)) == current
 
 
 def test_absent_and_damaged_maps_are_named(tmp_path):

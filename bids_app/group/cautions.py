@@ -53,7 +53,7 @@ def _about_groups(study: Study, design: Design, groups: pd.Series) -> Iterator[s
             f"{changing} people change group between visits. The unadjusted test keeps them in their first group, "
             "and is n/a if that leaves one empty; the adjusted model uses every visit."
         )
-    if design.site is not None and design.site.name != groups.name:
+    if design.site is not None and design.site.name != groups.name and design.site[used].nunique() > 1:
         counts = study.people[used].groupby([design.site, groups]).nunique().unstack(fill_value=0)
         if (crossing := (counts.sum(axis=1) - counts.max(axis=1)).sum()) < MIN_CROSSING_PEOPLE:
             yield f"{groups.name} and site are nearly confounded: the adjusted effect rests on {crossing} people."

@@ -66,14 +66,8 @@ def build_design(study: Study, settings: AnalysisSettings) -> Design:
     variables = pd.DataFrame(read, study.scans.index)
     notes = _age_at_first_visit(variables, study.people)
 
-    excluded = pd.Series(None, study.scans.index, object)
-    for name in () if settings.formula else {name for pair in pairs for name in pair}:
-        if all(name in pair for pair, term in zip(pairs, tested, strict=True) if name in term_columns([term])):
-            excluded[~variables[name].isin([level for pair in pairs for level in pair.get(name, ())])] = NEITHER
-    for name in (*reversed(variables.columns), *term_columns(tested)) if tested else ():
-        excluded[variables[name].isna()] = f"no {name}"
-    excluded = study.excluded.fillna(_left_out(study, settings, columns).fillna(excluded))
-
+    unfit = _unfit(variables, tested, [{}] * len(pairs) if settings.formula else pairs)
+    excluded = study.excluded.fillna(_left_out(study, settings, columns).fillna(unfit))
     effects = [_effect(term, pair, variables, excluded) for term, pair in zip(tested, pairs, strict=True)]
     reference = study.included
     if settings.harmonise_on:
@@ -147,6 +141,17 @@ def _age_at_first_visit(variables: pd.DataFrame, people: pd.Series) -> list[str]
     for name in ages:
         variables[name] = (numbers[name] - numbers[YEARS]).groupby(people).transform("first")
     return [f"The model has years, so {name} is each person's at their first visit." for name in ages]
+
+
+def _unfit(variables: pd.DataFrame, tested: list[Term], pairs: list[dict[str, tuple[str, ...]]]) -> pd.Series:
+    """Why the model cannot use a scan: it lacks a variable, or is at another level of a column tested only in pairs."""
+    reasons = pd.Series(None, variables.index, object)
+    for name in {name for pair in pairs for name in pair}:
+        if all(name in pair for pair, term in zip(pairs, tested, strict=True) if name in term_columns([term])):
+            reasons[~variables[name].isin([level for pair in pairs for level in pair.get(name, ())])] = NEITHER
+    for name in (*reversed(variables.columns), *term_columns(tested)) if tested else ():
+        reasons[variables[name].isna()] = f"no {name}"
+    return reasons
 
 
 def _left_out(study: Study, settings: AnalysisSettings, columns: Variables) -> pd.Series:

@@ -1,6 +1,7 @@
 """The columns of users' tables as numbers, levels or dates. A column's index names each row in messages."""
 
 import re
+import unicodedata
 from collections.abc import Iterable
 
 import pandas as pd
@@ -70,12 +71,12 @@ def _missing_codes(numbers: pd.Series) -> pd.Series:
 
 
 def to_levels(column: pd.Series) -> pd.Series:
-    """Cells that differ only in letter case, or as 1 and 1.0 do, are one level, spelt as it is most often."""
+    """Cells that differ only as AD, ad and AD. do, or as 1 and 1.0, are one level, spelt as it is most often."""
     column = column.map(lambda cell: re.sub(r"^(-?\d+)[.,]0+$", r"\1", str(cell)), na_action="ignore")
     spelling: dict[str, str] = {}
     for cell in column.value_counts().index:
-        spelling.setdefault(cell.casefold(), cell)
-    return column.map(lambda cell: spelling[cell.casefold()], na_action="ignore").astype(object)
+        spelling.setdefault(_folded(cell), cell)
+    return column.map(lambda cell: spelling[_folded(cell)], na_action="ignore").astype(object)
 
 
 def to_dates(column: pd.Series) -> pd.Series:
@@ -109,10 +110,10 @@ def _dates(cells: pd.Series, day_first: bool) -> pd.Series:
 
 def choose(wanted: str, existing: Iterable[str], what: str) -> str:
     """The existing name that `wanted` means, in any letter case."""
-    names = {name.casefold(): name for name in existing}
-    if wanted.strip().casefold() not in names:
+    names = {_folded(name): name for name in existing}
+    if _folded(wanted) not in names:
         raise UsageError(f"there is no {what} {wanted!r}. There are: {', '.join(sorted(names.values())) or 'none'}")
-    return names[wanted.strip().casefold()]
+    return names[_folded(wanted)]
 
 
 def choose_level(wanted: str, column: pd.Series) -> str:
@@ -121,6 +122,10 @@ def choose_level(wanted: str, column: pd.Series) -> str:
     if column.name in SEX_COLUMNS and (sex := SEXES.get(wanted.casefold())):
         wanted = next((level for level in levels if SEXES.get(level.casefold()) == sex), wanted)
     return choose(wanted, levels, f"{column.name} level")
+
+
+def _folded(text: str) -> str:
+    return unicodedata.normalize("NFKC", text).strip().casefold().removesuffix(".")
 
 
 def _listed(cells: pd.Series) -> str:

@@ -29,13 +29,17 @@ def read_sheet(path: Path, key: str, keep: Container[str] = ()) -> pd.DataFrame:
             reader = csv.reader(io.StringIO(text, None), delimiter=separator, skipinitialspace=separator != "\t")
             rows = {line: cells for line, row in enumerate(reader, 1) if any(cells := [cell.strip() for cell in row])}
             for line in list(rows):
-                if key in (header := [name.lower() for name in rows.pop(line)]):
+                if key in (header := list(map(_column_name, rows.pop(line)))):
                     return _table(path, header, rows, key, keep)
     except UnusableScanError as error:
         raise InvalidDatasetError(f"{path}: {error}") from None
     except (OSError, csv.Error) as error:
         raise InvalidDatasetError(f"{path}: cannot be read ({error})") from None
     raise InvalidDatasetError(f"{path}: a row must name the columns, one of them {key}. Save the table as UTF-8 text")
+
+
+def _column_name(typed: str) -> str:
+    return re.sub(r"^(participant|session|acq)[ .-]?(id|time)$", r"\1_\2", typed.lower())
 
 
 def _table(path: Path, header: list[str], rows: dict[int, list[str]], key: str, keep: Container[str]) -> pd.DataFrame:

@@ -64,9 +64,10 @@ def measure_effect(fit: Fit, effect: Effect, hypothesis: Hypothesis) -> dict[str
     found |= {"ci_low": estimate - reach * se, "ci_high": estimate + reach * se}
     if not effect.groups:
         return found | {"r": t / np.sqrt(t**2 + df)}
-    d = estimate / fit.sd
-    margin = reach * np.sqrt((se / fit.sd) ** 2 + d**2 / (2 * df))
-    return found | {"cohens_d": d, "cohens_d_low": d - margin, "cohens_d_high": d + margin}
+    # The limits of t's noncentrality, by its normal approximation.
+    centre, margin = t * (1 - 1 / (4 * df)), stats.norm.ppf(1 - ALPHA / 2) * np.sqrt(1 + t**2 / (2 * df))
+    low, high = ((centre + side * margin) * se / fit.sd for side in (-1, 1))
+    return found | {"cohens_d": estimate / fit.sd, "cohens_d_low": low, "cohens_d_high": high}
 
 
 def effect_size(effect: Effect, hypothesis: Hypothesis) -> str:

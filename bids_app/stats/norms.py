@@ -1,6 +1,6 @@
 """Scores against controls: a Box-Cox transform, a smooth mean and a changing spread, after Cole and Green (1992).
 
-Unlike theirs, the transform is the same at every age, and the scores allow for the error of the fitted mean.
+Unlike theirs, the transform is the same at every age, and the scores allow for the error of the fit.
 """
 
 from collections import defaultdict
@@ -75,22 +75,21 @@ def _score(
     positive /= stats.gmean(positive[fitted])  # so that the powers' residuals can be compared
 
     def left(power: float | np.ndarray, rows: np.ndarray) -> np.ndarray:
-        shaped = special.boxcox(positive[fitted], power)
-        return (shaped if rows is fitted else special.boxcox(positive[rows], power)) - mean[rows] @ (inverse @ shaped)
+        return special.boxcox(positive[rows], power) - mean[rows] @ (inverse @ special.boxcox(positive[fitted], power))
 
     # Absolute residuals, so that a few failed scans do not choose the power.
     power = POWERS[np.argmin([np.abs(left(power, fitted)).sum(axis=0) for power in POWERS], axis=0)]
     leverage = ((mean @ (inverse @ inverse.T)) * mean).sum(axis=1)[:, None]
     squares = left(power, fitted) ** 2 / np.maximum(1 - leverage[fitted], 1e-6) + 1e-30
-    variance = np.exp(spread[scored] @ _log_variance(squares, spread[fitted])) * (1 + leverage[scored])
-    t = left(power, scored) / np.sqrt(variance)
-    z = np.sign(t) * stats.norm.isf(stats.t.sf(np.abs(t), df).clip(1e-300))
+    variance, controls = _variance(squares, spread[fitted], spread[scored])
+    t = left(power, scored) / np.sqrt(variance * (1 + leverage[scored]))
+    z = np.sign(t) * stats.norm.isf(stats.t.sf(np.abs(t), controls * df / fitted.sum()).clip(1e-300))
     estimable = np.isclose(mean[scored] @ (inverse @ mean[fitted]), mean[scored], atol=1e-6).all(axis=1)
     return np.where(estimable[:, None], z, np.nan)
 
 
-def _log_variance(squares: np.ndarray, spread: np.ndarray) -> np.ndarray:
-    """The coefficients of a gamma regression with a ridge, by Fisher scoring. The first is the intercept."""
+def _variance(squares: np.ndarray, spread: np.ndarray, wanted: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """At the `wanted` rows, with the number of controls that it is worth. A gamma regression with a ridge."""
     penalty = np.diag(np.r_[0, np.full(spread.shape[1] - 1, SPREAD_PRIOR)])
     step = np.linalg.inv(spread.T @ spread + penalty)
     coefficients = np.zeros((spread.shape[1], squares.shape[1]))
@@ -98,4 +97,4 @@ def _log_variance(squares: np.ndarray, spread: np.ndarray) -> np.ndarray:
     for _ in range(12):
         slope = spread.T @ (squares * np.exp(-spread @ coefficients) - 1) - penalty @ coefficients
         coefficients += (step @ slope).clip(-1, 1)
-    return coefficients
+    return np.exp(wanted @ coefficients), 1 / ((wanted @ step @ spread.T) ** 2).sum(axis=1, keepdims=True)
