@@ -20,7 +20,7 @@ class Threshold:
 
     architecture = Architecture(1, 1, (4, 8), (1, 1))
 
-    def loss(self, network, rng, done=1):
+    def loss(self, network, rng, mature=True):
         images = torch.from_numpy(rng.standard_normal((2, 1, 6, 7, 8), np.float32))
         logits = network.head(network(images))[..., 0]
         return torch.nn.functional.binary_cross_entropy_with_logits(logits, (images[:, 0] > 0).float())

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import asdict, astuple
-from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -22,12 +21,12 @@ from bids_app.stats.overlap import class_dice
 from bids_app.training import losses, synthesis
 from bids_app.training.augment import Rng
 from bids_app.training.brains import LabelledBrain, prepare
-from bids_app.training.patches import Patch, PatchSource
+from bids_app.training.patches import Focus, Patch, PatchSource
 from bids_app.training.samples import Sample, load_labels, site_weights
 
-PAIRED_CORTEX, PAIRED_TEMPORAL, ONE_LARGE = 0.26, 0.12, 0.1  # shares of the batches
-PAIRS_FROM = 0.5  # of the run; earlier, their noisy gradients would slow all other learning
-PAINTED_SHARE = 0.4  # of the patches that are not about the cortex
+PAIRED_CORTEX, PAIRED_TEMPORAL, ONE_LARGE = 0.26, 0.14, 0.08  # shares of the batches
+COMPANIONS: dict[Focus, float] = {"temporal": 0.36, "any": 0.32, "cerebellum": 0.18, "ventricle": 0.14}
+PAINTED_SHARE = {"cortex": 0.0, "temporal": 0.6, "any": 0.35, "cerebellum": 0.3, "ventricle": 0.4}
 
 
 class AnatomyLesson:
@@ -66,25 +65,27 @@ class AnatomyLesson:
     def batch(self, rng: Rng, *, pairs: bool) -> tuple[list[Patch], bool]:
         """Patches, and whether they are two views of one place."""
 
-        def source(may_paint: bool) -> PatchSource:
-            if may_paint and self.painted and rng.random() < PAINTED_SHARE:
+        def source(focus: Focus) -> PatchSource:
+            if self.painted and rng.random() < PAINTED_SHARE[focus]:
                 return self.painted[rng.integers(len(self.painted))]
             return self.real[rng.choice(len(self.real), p=self.weights)]
 
+        def single(focus: Focus, size: int) -> Patch:
+            return source(focus).draw(rng, rng, focus, size)
+
         choice = rng.random()
         if pairs and choice < PAIRED_CORTEX + PAIRED_TEMPORAL:
-            temporal, seed = choice >= PAIRED_CORTEX, rng.integers(2**32)
-            draw = partial(
-                source(temporal).draw, focus="temporal" if temporal else "cortex", size=48 if temporal else 40
-            )
-            return [draw(np.random.default_rng(seed), rng, paired=True) for _ in range(2)], True
+            focus: Focus = "cortex" if choice < PAIRED_CORTEX else "temporal"
+            draw, seed = source(focus).draw, rng.integers(2**32)
+            size = 40 if focus == "cortex" else 48
+            return [draw(np.random.default_rng(seed), rng, focus, size, paired=True) for _ in range(2)], True
         if choice > 1 - ONE_LARGE:  # more like a whole brain, where no voxel sees a patch's edge
-            return [source(False).draw(rng, rng, "any" if rng.random() < 0.3 else "cortex", 64)], False
-        first = source(False).draw(rng, rng, "any" if rng.random() < 0.15 else "cortex", 40)
-        return [first, source(True).draw(rng, rng, "any" if rng.random() < 0.6 else "temporal", 40)], False
+            return [single("any" if rng.random() < 0.3 else "cortex", 64)], False
+        companion = list(COMPANIONS)[rng.choice(len(COMPANIONS), p=list(COMPANIONS.values()))]
+        return [single("any" if rng.random() < 0.1 else "cortex", 40), single(companion, 40)], False
 
-    def loss(self, network: Network, rng: Rng, done: float) -> torch.Tensor:
-        patches, paired = self.batch(rng, pairs=done > PAIRS_FROM)
+    def loss(self, network: Network, rng: Rng, mature: bool) -> torch.Tensor:
+        patches, paired = self.batch(rng, pairs=mature)  # earlier, their noisy gradients would slow all other learning
         features = features_of(network, torch.stack([patch.inputs for patch in patches]))
         scored = torch.stack([patch.scored for patch in patches]).flatten().nonzero()[:, 0].to(features.device)
         outputs = network.head(features.flatten(0, 3).index_select(0, scored))

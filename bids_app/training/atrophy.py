@@ -72,6 +72,15 @@ def carried(points: torch.Tensor, flows: torch.Tensor, times: np.ndarray) -> tor
     return points
 
 
+def exclude_temporal_fluid(scene: Scene) -> None:
+    """Beside a wide temporal horn, FreeSurfer's hippocampus and amygdala take in CSF. The network should not."""
+    greyness = (augment.blurred(scene.image, 0.5) - scene.csf) / (scene.cortex - scene.csf)
+    part = (2 - 4 * greyness).clamp(0, 1)
+    horn, outside = (augment.blurred(scene.fractions[fluid], 2.0) for fluid in (HORN, labels.OUTSIDE))
+    scene.convert(part * (horn > outside), [HIPPOCAMPUS, AMYGDALA], HORN)
+    scene.convert(part * (horn <= outside), [HIPPOCAMPUS, AMYGDALA], labels.OUTSIDE)
+
+
 def open_temporal_fluid(rng: Rng, scene: Scene) -> None:
     """Let the temporal horn and the cisterns eat into the hippocampus and amygdala, with a sharp edge."""
     near = (8 * augment.blurred(scene.share("Hippocampus", "Amygdala"), 2.0)).clamp(max=1)

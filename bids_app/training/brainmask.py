@@ -55,7 +55,7 @@ class BrainMaskLesson:
         self.synthetic = [_synthetic_heads(path) for path in tqdm(label_maps, "Preparing label maps")]
         self.validation = [scan.load() for scan in validation]
 
-    def loss(self, network: Network, rng: Rng, done: float) -> torch.Tensor:
+    def loss(self, network: Network, rng: Rng, mature: bool) -> torch.Tensor:
         """Cross-entropy. When both examples are one head, with and without atrophy, also the change in its ICV."""
         paired = rng.random() < PAIRED_SHARE
         if paired:

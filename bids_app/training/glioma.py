@@ -33,7 +33,7 @@ class GliomaLesson:
         self.sources = [Source(scan) for scan in scans]
         self.donors = [source for source in self.sources if len(source.tumour_voxels)]
 
-    def loss(self, network: Network, rng: Rng, done: float) -> torch.Tensor:
+    def loss(self, network: Network, rng: Rng, mature: bool) -> torch.Tensor:
         """Cross-entropy, and each patch's own Dice, so that a small tumour counts as much as a large one."""
         inputs, target = map(torch.stack, zip(*(self.example(rng) for _ in range(2)), strict=True))
         logits = network.head(features_of(network, inputs))[..., 0].flatten(1)

@@ -32,7 +32,7 @@ class KorfiatisLesson:
         rng = np.random.default_rng(0)
         self.patches = torch.cat([_patches(rng, scan, PATCHES // len(scans)) for scan in scans])
 
-    def loss(self, network: Network, rng: Rng, done: float) -> torch.Tensor:
+    def loss(self, network: Network, rng: Rng, mature: bool) -> torch.Tensor:
         image, tumour = self.patches[rng.integers(len(self.patches), size=BATCH)].unbind(1)
         logits = network.head(features_of(network, scaled_intensity(image)[:, None, ..., None]))
         return functional.cross_entropy(logits.flatten(0, 3), tumour.flatten().long().to(logits.device))

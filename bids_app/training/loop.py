@@ -28,8 +28,8 @@ class Lesson(Protocol):
     architecture: Architecture
     statistics: dict[str, float]
 
-    def loss(self, network: Network, rng: np.random.Generator, done: float) -> torch.Tensor:
-        """The loss on a fresh random batch, when the share `done` of the run is over."""
+    def loss(self, network: Network, rng: np.random.Generator, mature: bool) -> torch.Tensor:
+        """The loss on a fresh random batch. A network is `mature` if fine-tuned, or in the second half of its run."""
 
     def validate(self, network: Network) -> dict[str, float]:
         """Accuracy on the held-out scans, as whole volumes."""
@@ -72,7 +72,8 @@ def fit(
             started = time.monotonic()
             progress.step += 1
             rate = schedule.learning_rate * min(progress.step / WARM_UP_STEPS, 1, (1 - done) / DECAY_FRACTION)
-            loss = lesson.loss(network.train(), np.random.default_rng([schedule.seed, progress.step]), done)
+            rng = np.random.default_rng([schedule.seed, progress.step])
+            loss = lesson.loss(network.train(), rng, schedule.fine_tuning or done > 0.5)
             loss.backward()
             torch.nn.utils.clip_grad_norm_(network.parameters(), 2.0, error_if_nonfinite=True)
             optimiser.step(rate, progress.step)

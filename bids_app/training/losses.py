@@ -21,7 +21,8 @@ def anatomy_loss(outputs: torch.Tensor, patches: list[Patch], *, paired: bool) -
     """`outputs` has a row for each scored voxel.
 
     Between two views of one place the labels' own errors cancel. So a loss on the difference of the views' errors
-    teaches both to ignore the scanner and to follow atrophy in full.
+    teaches both to ignore the scanner and to follow atrophy in full. The hippocampus and amygdala also answer for
+    their whole volumes, which a loss by voxel lets drift towards the usual size.
     """
     target = torch.cat([patch.fractions for patch in patches]).to(outputs.device)
     member = torch.block_diag(*(torch.ones(1, len(patch.fractions)) for patch in patches)).to(outputs.device)
@@ -30,9 +31,9 @@ def anatomy_loss(outputs: torch.Tensor, patches: list[Patch], *, paired: bool) -
     loss = 1.5 * ((1 - soft_dice(p, target)) * present).sum() / (present.sum() + 1)
     loss = loss - (target * log_p).sum() / max(len(target), 1)
     if paired:
-        found, true = member @ p, member @ target
-        first, second = ((found - true) / (true + 1000))[:, WATCHED]
-        loss = loss + 0.4 * _robust(first - second, 0.05).sum()
+        found, true = member @ p[:, WATCHED], member @ target[:, WATCHED]
+        errors = (found - true) / (true + 700)
+        loss = loss + 0.5 * _robust(errors[0] - errors[1], 0.05).sum() + 0.15 * _robust(errors[:, 2:], 0.05).sum()
     if outputs.shape[1] > CLASSES:
         boundaries = torch.cat([patch.boundaries for patch in patches]).to(outputs.device)
         near = ((boundaries[:, 0].abs() < BAND_MM) & (boundaries[:, 2] > 0.05)).nonzero()[:, 0]

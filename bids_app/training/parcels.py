@@ -35,7 +35,7 @@ class ParcelLesson:
         self.shapes = [_Shape(_prepared(scan)) for scan in tqdm(training, "Preparing scans")]
         self.validation = [_prepared(scan) for scan in validation]
 
-    def loss(self, network: Network, rng: Rng, done: float) -> torch.Tensor:
+    def loss(self, network: Network, rng: Rng, mature: bool) -> torch.Tensor:
         examples = [self.shapes[rng.integers(len(self.shapes))].draw(rng, side) for side in (0, 1)]
         features = features_of(network, torch.stack([inputs for inputs, _, _ in examples]))
         features.register_hook(torch.Tensor.contiguous)  # keeps the backward pass channels-last, which is faster

@@ -44,7 +44,7 @@ class ParkLesson:
         self.augmented = augmented
         self.statistics = statistics or asdict(mean_intensities(self.scans, training, self.architecture))
 
-    def loss(self, network: Network, rng: Rng, done: float) -> torch.Tensor:
+    def loss(self, network: Network, rng: Rng, mature: bool) -> torch.Tensor:
         index, copy = int(rng.integers(len(self.scans))), int(rng.integers(2 * COPIES))
         image, target = copy_of(
             self.scans[index], copy if self.augmented else None, np.random.default_rng([index, copy])

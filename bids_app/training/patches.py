@@ -18,11 +18,18 @@ from bids_app.training.boundaries import boundary_targets
 from bids_app.training.brains import LabelledBrain, partial_volumes
 from bids_app.training.scene import Scene
 
-Focus = Literal["cortex", "temporal", "any"]
-CENTRES = {"cortex": [labels.CORTEX], "temporal": [atrophy.HIPPOCAMPUS, atrophy.AMYGDALA]}
+Focus = Literal["cortex", "temporal", "cerebellum", "ventricle", "any"]
+CENTRES = {
+    "cortex": [labels.CORTEX],
+    "temporal": [atrophy.HIPPOCAMPUS, atrophy.AMYGDALA],
+    "cerebellum": [labels.CLASS["Cerebellum-Cortex"]],
+    "ventricle": [labels.VENTRICLE],
+}
+INWARD = {"cortex": 0.08, "any": 0.08, "cerebellum": -0.06}  # so that less of a patch is empty, or more is sinus
 UNTOUCHED_SHARE = 0.35  # keep the scan's own voxels, since interpolation blurs
 # SD of pitch, roll and yaw about the template's pose. In use, the deep structures are always seen in that pose.
-TILT_DEGREES = {"cortex": (22, 14, 14), "temporal": (7, 5, 5), "any": (11, 7, 7)}
+TILT_DEGREES = {"cortex": (22, 14, 14), "temporal": (7, 5, 5), "cerebellum": (18, 10, 10)}
+OTHER_TILT_DEGREES = (11, 7, 7)
 MAX_ZOOM = 0.24  # as a logarithm
 MAX_THINNING_MM = 1.1
 WHITE_SLOPE = 0.425  # per mm: that of `white` at the white surface, less that at the pial surface
@@ -59,19 +66,22 @@ class PatchSource:
         scene = self._scene(place, view, focus, size, paired)
         if self.painted:
             painting.paint(place, scene)
+        else:
+            atrophy.exclude_temporal_fluid(scene)
         if focus == "temporal" and view.random() < (0.25 if self.painted else 0.5):
             atrophy.open_temporal_fluid(view, scene)
         if view.random() < (0.45 if paired else 0.15):
             atrophy.thin_cortex(scene, view.uniform(0, MAX_THINNING_MM), view.uniform(0.1, 0.8))
         for change, chance, rng in (
-            (pathology.add_lesions, 0.2, place),
+            (pathology.add_lesions, 0.6 if focus == "ventricle" else 0.2, view),
             (pathology.add_cavity, 0.05, place),
-            (pathology.add_surroundings, 0.7 if self.painted else 0.35, view),
+            (pathology.add_surroundings, 0.7 if self.painted or focus == "cerebellum" else 0.35, view),
         ):
             if rng.random() < chance:
                 change(rng, scene)
         image = scanners.spoilt(view, scene.image) if not paired and view.random() < 0.05 else scene.image
-        margin = place.uniform(0.5, place.choice((4, 8))) + augment.smooth_noise(place, image.shape, 4)[0]
+        widest = 10 if focus == "cerebellum" else place.choice((4, 8))  # the mask often takes in the sinuses there
+        margin = place.uniform(0.5, widest) + augment.smooth_noise(place, image.shape, 4)[0]
         mask = scene.depth < margin
         scored = mask & (scene.places[..., 0].abs() > 4) if self.painted else mask  # label maps have no callosum
         places = scene.places @ augment.random_matrix(place, 2, 0.02, 0.02) + 1.5 * augment.white_noise(place, (3,))
@@ -87,21 +97,21 @@ class PatchSource:
         choices = [index for index in CENTRES.get(focus, ()) if index in self.centres] or list(self.centres)
         voxels = self.centres[place.choice(choices)]
         centre = voxels[place.integers(len(voxels))]
-        inward = 0.08 * (np.array(self.classes.shape) - 2 * centre) * (focus != "temporal")  # less of it is empty
+        inward = INWARD.get(focus, 0) * (np.array(self.classes.shape) - 2 * centre)
         origin = torch.from_numpy((centre + inward).round() + place.integers(-6, 7, 3) + 0.5).float()
         shape, mirror = (size,) * 3, torch.tensor([place.choice((-1.0, 1.0)), 1.0, 1.0]).float()
         if not self.painted and place.random() < UNTOUCHED_SHARE:
             return self._sampled(origin + augment.warped_lattice(place, shape, mirror.diag(), 0, knots=2))
 
-        tilt = torch.from_numpy(
-            Rotation.from_rotvec(place.normal(0, TILT_DEGREES[focus]), degrees=True).as_matrix()
-        ).float()
-        zoom = view.uniform(-MAX_ZOOM, MAX_ZOOM) if view.random() < 0.35 else 0
+        angles = place.normal(0, TILT_DEGREES.get(focus, OTHER_TILT_DEGREES))
+        tilt = torch.from_numpy(Rotation.from_rotvec(angles, degrees=True).as_matrix()).float()
+        zoom = view.uniform(-MAX_ZOOM, MAX_ZOOM) if view.random() < (0.5 if paired else 0.35) else 0
         matrix = self.upright @ tilt @ augment.random_matrix(place, 0, 0.04, 0.035) * mirror * float(np.exp(zoom))
         points = origin + augment.warped_lattice(place, shape, matrix, place.uniform(0, 1.3), knots=4)
-        if view.random() < {"cortex": 0.05, "temporal": 0.75, "any": 0.35}[focus]:
-            severity = view.uniform(-0.4, 0.45) if self.painted else view.uniform(-0.15, 0.8)
-            times = severity * view.uniform((0.6, 0.5, 0, 0), (1.1, 1.2, 2.5, 1.6))
+        if view.random() < {"temporal": 0.8, "any": 0.35, "ventricle": 0.35}.get(focus, 0.05):
+            severity = view.uniform(-0.5, 0.7) if self.painted else view.uniform(-0.2, 0.85)
+            times = severity * view.uniform((0.6, 0.6, 0, 0), (1.1, 1.4, 2.5, 1.6))
+            times[:2] += view.normal(0, (0.08, 0.15))  # so that neither's size tells the other's
             points = atrophy.carried(points, self.flows, times)
         # Moving along this gradient shifts the white surface alone, so thickness is not tied to the size of the folds.
         thickening = view.uniform(-0.5, 0.5) if view.random() < (0.35 if paired else 0.2) else 0

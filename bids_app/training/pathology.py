@@ -12,10 +12,15 @@ TISSUE = sorted(labels.TISSUE_CLASSES["GM"] + labels.TISSUE_CLASSES["WM"])
 
 
 def add_lesions(rng: Rng, scene: Scene) -> None:
-    """Dark patches of deep white matter, up to the ventricles' walls."""
+    """Dark patches of deep white matter and, at times, a confluent band along the ventricles' walls."""
     deep = augment.blurred(scene.share("Cerebral-White-Matter", "WM-hypointensities", "Lateral-Ventricle"), 1.5)
-    lesion = augment.blobs(rng, deep.shape, int(rng.integers(4, 10))) * (10 * (deep - 0.88)).clamp(0, 1)
-    scene.fill(lesion * scene.fractions[labels.WHITE], scene.cortex * rng.uniform(0.6, 1.15))
+    lesion = augment.blobs(rng, deep.shape, int(rng.integers(4, 10)))
+    if rng.random() < 0.6:
+        near = (augment.blurred(scene.fractions[labels.VENTRICLE], 4.0) + 1e-6).log()
+        band = near + rng.uniform(2, 7) + 1.5 * augment.smooth_noise(rng, deep.shape, 6)[0]
+        lesion = lesion.maximum((rng.uniform(0.5, 3) * band).clamp(0, 1))
+    lesion *= (10 * (deep - 0.88)).clamp(0, 1)
+    scene.fill(lesion * scene.fractions[labels.WHITE], scene.cortex * rng.uniform(0.7, 1.2))
     scene.convert((3 * lesion - 1).clamp(0, 1), [labels.WHITE], labels.HYPOINTENSITY)
 
 

@@ -13,11 +13,11 @@ FIRST_PASS_SHARE = 0.2  # have any scanner's contrast, as the first pass sees it
 def acquired(rng: Rng, image: torch.Tensor, usual: tuple[float, float]) -> torch.Tensor:
     """Another scanner's sharpness, contrast, bias and noise. `usual` are the image's CSF and cortex levels."""
     choice = rng.random()
-    if choice < 0.4:
+    if choice < 0.35:
         image = image + rng.uniform(0, 1.3) * (image - augment.blurred(image, 0.8))
-    elif choice < 0.55:
-        image = augment.blurred(image, rng.uniform(0.3, 0.7))
-    elif choice < 0.62:
+    elif choice < 0.6:
+        image = augment.blurred(image, rng.uniform(0.35, 0.75))
+    elif choice < 0.68:
         image = augment.thick_slices(rng, image, rng.uniform(0.4, 1.3))
     if rng.random() < FIRST_PASS_SHARE:
         cortex = rng.uniform(0.42, 0.86)
