@@ -9,9 +9,9 @@ import numba
 
 def jit(function: Callable[..., Any]) -> Callable[..., Any]:
     try:
-        return numba.njit(function, cache=True, nogil=True)
+        return numba.njit(function, cache=True, nogil=True, error_model="numpy")
     except RuntimeError:  # nowhere to keep the cache, as in a read-only container
-        return numba.njit(function, nogil=True)
+        return numba.njit(function, nogil=True, error_model="numpy")
 
 
 @cache

@@ -20,3 +20,7 @@ def eroded(mask: np.ndarray) -> np.ndarray:
     for axis in range(3):
         core &= np.roll(mask, 1, axis) & np.roll(mask, -1, axis)
     return core
+
+
+def dilated(mask: np.ndarray) -> np.ndarray:
+    return ~eroded(~mask)

@@ -31,9 +31,17 @@ class Space:
 
 def bundled_template(kind: str = "t1") -> Path:
     """Nilearn's ICBM152 2009a symmetric at 1 mm, without the skull: `t1`, `gm` or `wm`."""
+    return _nilearn_data() / f"mni_icbm152_{kind}_tal_nlin_sym_09a_converted.nii.gz"
+
+
+def bundled_fsaverage(kind: str, side: str) -> Path:
+    return _nilearn_data() / "fsaverage5" / f"{kind}_{side}.gii.gz"
+
+
+def _nilearn_data() -> Path:
     nilearn = importlib.util.find_spec("nilearn")  # importing it takes seconds
     assert nilearn is not None and nilearn.origin is not None
-    return Path(nilearn.origin).parent / "datasets" / "data" / f"mni_icbm152_{kind}_tal_nlin_sym_09a_converted.nii.gz"
+    return Path(nilearn.origin).parent / "datasets" / "data"
 
 
 def find_space(request: str) -> Space:

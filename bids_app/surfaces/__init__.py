@@ -1,0 +1,1 @@
+"""Cortical meshes, their registration to fsaverage, and parcels and maps on them."""

@@ -1,0 +1,62 @@
+"""Moving the white and pial surfaces only where their faces cross."""
+
+import numpy as np
+from scipy import ndimage
+
+from bids_app.surfaces.crossings import crossing_faces
+from bids_app.surfaces.mesh import Mesh, along, lengths
+
+ROUNDS = 24
+PIAL_TRIES = 8  # at a vertex, before the white surface is smoothed there too
+RETREAT_MM = 0.03  # times the square of the tries
+LEAST_GAP_MM = 0.05  # between the surfaces, even on the medial wall
+NEAR_MM = 3.0
+
+
+def innermost(mesh: Mesh, white: np.ndarray) -> np.ndarray:
+    """The pial surface where there is no cortex."""
+    return white + LEAST_GAP_MM * mesh.normals(white)
+
+
+def untangle(mesh: Mesh, white: np.ndarray, pial: np.ndarray) -> tuple[np.ndarray, np.ndarray, int]:
+    """Both surfaces, and the number of their faces that still cross.
+
+    The pial surface is smoothed, and gives way towards the white more each time.
+    """
+    both, faces = np.concatenate([white, pial]), np.concatenate([mesh.faces, mesh.faces + mesh.size])
+    (white, pial), tries, normals = np.split(both, 2), np.zeros(mesh.size, int), mesh.normals(white)
+    crossing = faces[crossing_faces(both, faces)]
+    best, fewest = both.copy(), len(crossing)
+    for _ in range(ROUNDS):
+        if not len(rows := np.unique(crossing % mesh.size)):
+            break
+        rows = np.union1d(rows, mesh.neighbours[rows[tries[rows] % 2 == 1]].indices)
+        tries[rows] += 1
+        if len(stuck := rows[tries[rows] > PIAL_TRIES]):
+            _relax(mesh, white, stuck)
+            normals = mesh.normals(white)
+        _relax(mesh, pial, rows)
+        offsets, outward = pial[rows] - white[rows], normals[rows]
+        offsets -= along(offsets, outward).clip(max=LEAST_GAP_MM)[:, None] * outward
+        kept = (1 - RETREAT_MM * tries[rows] ** 2 / (lengths(offsets) + 1e-9)).clip(min=0)
+        pial[rows] = white[rows] + kept[:, None] * offsets + LEAST_GAP_MM * outward
+        ring = np.unique(mesh.neighbours[rows].indices)
+        near = faces[_near(both, np.r_[ring, ring + mesh.size])[faces[:, 0]]]
+        crossing = near[crossing_faces(both, near)]
+        if len(crossing) < fewest:
+            best[:], fewest = both, len(crossing)
+    return best[: mesh.size], best[mesh.size :], fewest
+
+
+def _relax(mesh: Mesh, points: np.ndarray, rows: np.ndarray) -> None:
+    mean = mesh.neighbours[rows]
+    for _ in range(3):
+        points[rows] += 0.6 * (mean @ points - points[rows])
+
+
+def _near(points: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    """A mask of the points in the same or the next coarse cell as any of these. Cells repeat, which is harmless."""
+    cells = ((points * (1 / NEAR_MM) + 64).astype(np.int32) & 63).T
+    marked = np.zeros((64,) * 3, bool)
+    marked[tuple(cells[:, rows])] = True
+    return ndimage.maximum_filter(marked, 3, mode="wrap")[tuple(cells)]
