@@ -12,6 +12,7 @@ import pandas as pd
 from nibabel.spatialimages import SpatialImage
 
 from bids_app.errors import BidsAppError, NothingMatchedError, UnusableScanError, UsageError
+from bids_app.io.gifti import load_gifti
 from bids_app.io.tables import read_own_table
 from bids_app.runner.allocation import allocated_cpus
 from bids_app.runner.scratch import run_scratch
@@ -50,6 +51,7 @@ class Anatomy:
     quality: dict[str, float]
     flags: list[Flag]
     notes: list[str]
+    surfaces: dict[str, nib.GiftiImage]  # by the command's file endings, less the extension: hemi-L_white
 
 
 @dataclass(frozen=True)
@@ -76,13 +78,13 @@ def measure_t1w(
 ) -> Anatomy:
     """Label a T1w head, and measure its volumes (mm³) and cortical thickness (mm).
 
+    With `surfaces`, also build the meshes and measure area (mm²); if they fail, a flag says why.
     `brain_mask` replaces the network's mask, and `models` are bundles to use in place of the shipped ones.
     Raises `UnusableScanError` for a scan that cannot be measured.
     """
-    from bids_app.workflows import init_anat_wf  # the networks take seconds to import
+    from bids_app.workflows import init_anat_wf, init_surface_wf  # the networks take seconds to import
 
     workflow = init_anat_wf(
-        surfaces=surfaces,
         models=models,
         normalisation=normalisation,
         device=device,
@@ -90,6 +92,8 @@ def measure_t1w(
     )
     with run_scratch(None) as scratch:
         outcome = _run(workflow, scratch, device, t1w=image, corrected_mask=brain_mask)
+        if surfaces:
+            _add_surfaces(init_surface_wf(), scratch, outcome)
         images = _images(outcome)
         return Anatomy(
             read_own_table(outcome.files[outputs.MORPH]),
@@ -103,6 +107,7 @@ def measure_t1w(
             outcome.quality,
             outcome.flags,
             outcome.notes,
+            {name.partition(".")[0]: load_gifti(path) for name, path in outcome.files.items() if name.endswith(".gii")},
         )
 
 
@@ -160,6 +165,20 @@ def _run(workflow: "Workflow", scratch: Path, device: str, **images: Image | Non
     return outcome
 
 
+def _add_surfaces(workflow: "Workflow", scratch: Path, outcome: "Outcome") -> None:
+    from bids_app.workflows.execution import run_workflow
+
+    endings = {"working_maps": outputs.WORKING_MAPS, "morph": outputs.MORPH, "preproc": outputs.PREPROC}
+    inputs = {name: outcome.files[ending] for name, ending in endings.items() if ending in outcome.files}
+    workflow.get_node("inputnode").inputs.trait_set(**inputs)
+    if failure := (more := run_workflow(workflow, scratch)).fatal:
+        outcome.flags.append(Flag("step_failed", f"No surfaces: {failure.message}."))
+    else:
+        outcome.files |= more.files
+        outcome.quality |= more.quality
+        outcome.flags += more.flags
+
+
 def _as_file(image: Image, spare: Path) -> Path:
     if isinstance(image, str | Path):
         return Path(image).expanduser().absolute()
@@ -173,5 +192,5 @@ def _images(outcome: "Outcome") -> dict[str, nib.Nifti1Image]:
     return {
         ending: nib.Nifti1Image.from_bytes(gzip.decompress(path.read_bytes()))
         for ending, path in outcome.files.items()
-        if ending.endswith(".nii.gz")
+        if ending.endswith(".nii.gz") and ending != outputs.WORKING_MAPS
     }

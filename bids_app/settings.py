@@ -36,6 +36,9 @@ class ParticipantSettings:
     validate: bool = True
     models: tuple[Path, ...] = ()
     normalisation: Normalisation | None = None  # by default the form that the model was trained with
+    surfaces: bool = True
+    atlases: tuple[str, ...] = ()
+    export_dir: Path | None = None
     output_spaces: tuple[str, ...] = ()
     fs_subjects_dir: Path | None = None
     filter_file: Path | None = None

@@ -158,6 +158,7 @@ class MeasureThickness(Step):
 
     class output_spec(TraitedSpec):
         thickness_file = File(exists=True, desc="millimetres, in each cortex voxel")
+        chords_file = File(exists=True, desc="the shortest chord through each cortex voxel, in mm")
         rows_file = File(exists=True, desc="TSV: each region's thickness")
         white_area = traits.Float(desc="of the white surface, in mm²")
 
@@ -166,9 +167,13 @@ class MeasureThickness(Step):
         maps = filter(None, map(self.given, ("white_file", "cortex_file", "estimate_file")))
         surface, thickness = measure_thickness(*map(files.read, maps))
         cortex = ids.like(labels.to_classes(ids.data) == labels.CORTEX)
-        rows = morphometry.thickness_rows(surface, parcels.data, shortest_chords(cortex).data, ids.data)
+        chords = shortest_chords(cortex)
+        rows = pd.concat(
+            [morphometry.thickness_rows(surface, parcels.data), morphometry.chord_rows(chords.data, ids.data)]
+        )
         return {
             "thickness_file": files.write(thickness.like(thickness.data * cortex.data), "thickness"),
+            "chords_file": files.write(chords, "chords"),
             "rows_file": files.write_rows(rows, "thickness"),
             "white_area": float(surface.area.sum()),
         }

@@ -1,19 +1,20 @@
-"""From the working grid back to the source's own."""
+"""From the working grid to the derivatives."""
 
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from nipype.interfaces.base import TraitedSpec, traits
+from scipy import ndimage
 
 from bids_app.anatomy import tissues
 from bids_app.image import bias
+from bids_app.image.morphology import eroded
 from bids_app.interfaces import files
 from bids_app.interfaces.base import InputFile, Inputs, Step, derivative, derivatives, required
 from bids_app.io.images import load_grid
+from bids_app.io.working_maps import WorkingMaps, save_maps
 from bids_app.schema import outputs
-
-THICKNESS_MM = (0.001, np.int16)
 
 
 class ResampleToScan(Step):
@@ -62,6 +63,34 @@ class ResampleToScan(Step):
                 files.read_mask(intracranial).filed(grid), outputs.INTRACRANIAL_MASK, Type="ROI"
             )
         if inputs.has_thickness:
-            thickness = files.read(inputs.thickness_file).filed(grid, quantum=THICKNESS_MM)
-            results["thickness"] = write(thickness, outputs.THICKNESS, THICKNESS_MM[0], Units="mm")
+            results["thickness"] = files.thickness_derivative(files.read(inputs.thickness_file), grid)
         return results
+
+
+class KeepMaps(Step):
+    """Keep the 1 mm maps from which the surfaces are built, now or in a later run."""
+
+    class input_spec(Inputs):
+        white_file = required("from Segment")
+        cortex_file = required("from Segment")
+        estimate_file = InputFile(desc="from Segment")
+        labels_file = required("from Parcellate")
+        chords_file = required("from MeasureThickness")
+        has_thickness = traits.Bool(mandatory=True, desc="from Tabulate")
+
+    class output_spec(TraitedSpec):
+        working_maps = derivative("a 4D image; undefined if the scan cannot give thickness")
+
+    def compute(self) -> dict[str, Any]:
+        inputs, given = self.inputs, self.given("estimate_file")
+        if not inputs.has_thickness:
+            return {}
+        ids, white, cortex, chords = map(
+            files.read, (inputs.labels_file, inputs.white_file, inputs.cortex_file, inputs.chords_file)
+        )
+        solid = white.data > 0.5
+        near = ndimage.maximum_filter(solid ^ eroded(solid), 5)  # elsewhere it means nothing, and would not compress
+        estimate = files.read(given).data * near if given else np.zeros_like(white.data)
+        maps = WorkingMaps(ids.affine, ids.data, white.data, cortex.data, estimate, chords.data)
+        save_maps(maps, path := Path(outputs.WORKING_MAPS).absolute())
+        return {"working_maps": path}

@@ -6,11 +6,12 @@ from pathlib import Path
 from nipype import Workflow
 
 from bids_app import interfaces
-from bids_app.errors import UsageError
 from bids_app.settings import Normalisation
 from bids_app.workflows.base import ends, join, network_options, reader, same
+from bids_app.workflows.surfaces import BUILT, init_surface_wf
 
 IMAGES = ("preproc", "brain_mask", "intracranial_mask", "aparcaseg", "dseg", "tpms", "thickness")
+REVISED = ("aparcaseg", "thickness")  # by the surfaces
 
 
 def init_anat_wf(
@@ -28,13 +29,12 @@ def init_anat_wf(
     inputnode: `t1w`, and optionally `corrected_mask`.
     outputnode: the table `morph`; on the scan's grid, `preproc`, `brain_mask`, `intracranial_mask`, `aparcaseg`,
     `dseg`, `tpms` and `thickness`; the affine `to_template`; `quality`, `flags` and `notes`; and `figures`, if wanted.
+    `working_maps` feeds `init_surface_wf`. With `surfaces`, that runs too, and its outputs are added.
     """
-    if surfaces:
-        raise UsageError("surfaces=True: this version of bids_app builds no surfaces")
     options = network_options(models, device, omp_nthreads)
-    inputnode, outputnode = ends(
-        ["t1w", "corrected_mask"], ["morph", *IMAGES, "to_template", "quality", "flags", "notes", "figures"]
-    )
+    meshes = (*BUILT, "vertex_thickness", "fsaverage5") if surfaces else ()
+    results = "morph", *IMAGES, "working_maps", "to_template", "quality", "flags", "notes", "figures", *meshes
+    inputnode, outputnode = ends(["t1w", "corrected_mask"], results)
     conform = reader(interfaces.Conform(contrast="T1w"), "conform")
     strip = reader(interfaces.SkullStrip(**options["brainmask"]), "skull_strip")
     n4 = interfaces.CorrectBias().node("n4")
@@ -46,6 +46,7 @@ def init_anat_wf(
     faults = interfaces.FindFaults().node("faults")
     tabulate = interfaces.Tabulate().node("tabulate")
     native = interfaces.ResampleToScan().node("native")
+    keep = interfaces.KeepMaps().node("keep_maps")
     quality = interfaces.AssessQuality().node("quality")
     if normalisation:
         normalise.inputs.normalisation = normalisation
@@ -90,6 +91,10 @@ def init_anat_wf(
             (parcellate, native, same("labels_file")),
             (thickness, native, same("thickness_file")),
             (tabulate, native, same("has_thickness")),
+            (segment, keep, same("white_file", "cortex_file", "estimate_file")),
+            (parcellate, keep, same("labels_file")),
+            (thickness, keep, same("chords_file")),
+            (tabulate, keep, same("has_thickness")),
             (conform, quality, same("scale")),
             (n4, quality, same("brain_file", "white_level")),
             (register, quality, same("fit")),
@@ -100,12 +105,19 @@ def init_anat_wf(
             (thickness, quality, same("white_area")),
             (tabulate, quality, same("morph")),
             (register, outputnode, same("to_template")),
-            (tabulate, outputnode, same("morph")),
-            (native, outputnode, same(*IMAGES)),
+            (keep, outputnode, same("working_maps")),
+            (native, outputnode, same(*(own for own in IMAGES if own not in REVISED))),
             (quality, outputnode, same("quality")),
         ]
     )
-    join(workflow, "flags", [tabulate, quality], outputnode)
+    if surfaces:
+        nested = init_surface_wf()
+        sources = (keep, "working_maps"), (tabulate, "morph"), (native, "preproc")
+        workflow.connect([(node, nested, [(own, f"inputnode.{own}")]) for node, own in sources])
+        workflow.connect([(nested, outputnode, [(f"outputnode.{own}", own) for own in ("morph", *REVISED, *meshes)])])
+    else:
+        workflow.connect([(tabulate, outputnode, same("morph")), (native, outputnode, same(*REVISED))])
+    join(workflow, "flags", [tabulate, quality, *([nested] if surfaces else [])], outputnode)
     join(workflow, "notes", [strip, tabulate], outputnode)
     if figures:
         draw = interfaces.DrawAnatomy().node("figures")

@@ -36,8 +36,16 @@ def network_options(models: Sequence[str | Path], device: str, threads: int) -> 
     return {task: {"model": card, "device": device, "num_threads": threads} for task, card in cards.items()}
 
 
-def join(workflow: Workflow, field: str, sources: Sequence[Node], outputnode: Node) -> None:
+def join(workflow: Workflow, field: str, sources: Sequence[Node | Workflow], outputnode: Node) -> None:
     """Make one list of several nodes' lists."""
     merge = Node(Merge(len(sources)), f"join_{field}", run_without_submitting=True)
-    workflow.connect([(node, merge, [(field, f"in{place}")]) for place, node in enumerate(sources, 1)])
+    for place, source in enumerate(sources, 1):
+        workflow.connect(source, f"outputnode.{field}" if isinstance(source, Workflow) else field, merge, f"in{place}")
     workflow.connect(merge, "out", outputnode, field)
+
+
+def around(step: Step, step_name: str, name: str, inputs: Sequence[str], outputs: Sequence[str]) -> Workflow:
+    """A workflow of one step."""
+    (inputnode, outputnode), node, workflow = ends(inputs, outputs), step.node(step_name), Workflow(name)
+    workflow.connect([(inputnode, node, same(*inputs)), (node, outputnode, same(*outputs))])
+    return workflow

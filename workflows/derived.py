@@ -5,10 +5,9 @@ from collections.abc import Sequence
 from nipype import Workflow
 
 from bids_app import interfaces
-from bids_app.interfaces.base import Step
 from bids_app.io.templates import Space, find_space
 from bids_app.settings import Recipe
-from bids_app.workflows.base import ends, same
+from bids_app.workflows.base import around
 
 
 def init_spaces_wf(name: str = "spaces_wf", *, spaces: Sequence[str | Space]) -> Workflow:
@@ -19,7 +18,7 @@ def init_spaces_wf(name: str = "spaces_wf", *, spaces: Sequence[str | Space]) ->
     """
     step = interfaces.ResampleToTemplates(spaces=[find_space(own) if isinstance(own, str) else own for own in spaces])
     inputs = ["preproc", "brain_mask", "aparcaseg", "dseg", "to_template"]
-    return _around(step, "spaces", name, inputs, ["images", "transforms"])
+    return around(step, "spaces", name, inputs, ["images", "transforms"])
 
 
 def init_freesurfer_wf(name: str = "freesurfer_wf") -> Workflow:
@@ -30,7 +29,7 @@ def init_freesurfer_wf(name: str = "freesurfer_wf") -> Workflow:
     """
     inputs = ["subject_dir", "preproc", "brain_mask", "aparcaseg", "morph"]
     outputs = ["agreement", "figures", "quality", "notes"]
-    return _around(interfaces.CompareWithFreeSurfer(), "freesurfer", name, inputs, outputs)
+    return around(interfaces.CompareWithFreeSurfer(), "freesurfer", name, inputs, outputs)
 
 
 def init_raters_wf(name: str = "raters_wf", *, recipe: Recipe = "default") -> Workflow:
@@ -40,10 +39,4 @@ def init_raters_wf(name: str = "raters_wf", *, recipe: Recipe = "default") -> Wo
     outputnode: the table `scores`, the images `consensus`, and `flags`.
     """
     step = interfaces.ScoreRaters(recipe=recipe)
-    return _around(step, "raters", name, ["raters", "probability"], ["scores", "consensus", "flags"])
-
-
-def _around(step: Step, step_name: str, name: str, inputs: list[str], outputs: list[str]) -> Workflow:
-    (inputnode, outputnode), node, workflow = ends(inputs, outputs), step.node(step_name), Workflow(name)
-    workflow.connect([(inputnode, node, same(*inputs)), (node, outputnode, same(*outputs))])
-    return workflow
+    return around(step, "raters", name, ["raters", "probability"], ["scores", "consensus", "flags"])

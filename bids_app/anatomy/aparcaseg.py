@@ -32,4 +32,6 @@ def label_and_measure(
     ids[mask.data] = ids_of(np.arange(len(classes)), classes)
     possible = np.nonzero(probabilities)
     voxel_counts = np.bincount(ids_of(*possible), probabilities[possible], labels.MAX_ID + 1)
+    right = parcels >= labels.RIGHT_PARCEL_IDS[0]
+    voxel_counts[list(labels.SIDED_HYPOINTENSITIES)] = np.bincount(right, probabilities[:, labels.HYPOINTENSITY], 2)
     return mask.like(ids), voxel_counts * mask.grid.voxel_volume

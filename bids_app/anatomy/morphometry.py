@@ -13,20 +13,41 @@ MIN_AREA_MM2 = 20.0
 
 def volume_rows(volumes: np.ndarray, icv: float) -> pd.DataFrame:
     """`volumes` is indexed by FreeSurfer id."""
-    rows = [(name, "volume", volumes[ids].sum()) for name, ids in labels.REGIONS.items()]
-    return pd.DataFrame([("ICV", "volume", icv), *rows], columns=COLUMNS)
+    sums = {"ICV": icv} | {name: volumes[ids].sum() for name, ids in labels.REGIONS.items()}
+    half_callosum = volumes[list(labels.CALLOSUM_PARTS)].sum() / 2
+    for side, white, dark in zip(("lh", "rh"), (2, 41), labels.SIDED_HYPOINTENSITIES, strict=True):
+        sums[f"{side}CerebralWhiteMatterVol"] = volumes[white] + volumes[dark] + half_callosum
+    return pd.DataFrame([(name, "volume", value) for name, value in sums.items()], columns=COLUMNS)
 
 
-def thickness_rows(surface: Surface, parcels: np.ndarray, chords: np.ndarray, ids: np.ndarray) -> pd.DataFrame:
-    """The mean over each region's white surface, as in FreeSurfer, and the paper's mean over its voxels."""
+def thickness_rows(surface: Surface, parcels: np.ndarray) -> pd.DataFrame:
+    """The mean over each region's white surface, as in FreeSurfer."""
     area, total = (
         np.bincount(parcels.ravel()[surface.voxel], weights, labels.MAX_ID + 1)
         for weights in (surface.area, surface.area * surface.thickness)
     )
-    chords, ids = chords[chords > 0], ids[chords > 0]
-    rows = []
-    for name, members in labels.CORTICAL_REGIONS.items():
-        measurable = area[members].sum() >= MIN_AREA_MM2
-        rows.append((name, "thickness", total[members].sum() / area[members].sum() if measurable else np.nan))
-        rows.append((name, "thickness_chord", trimmed_mean(chords[np.isin(ids, members)]) if measurable else np.nan))
+    rows = [
+        (name, "thickness", total[own].sum() / area[own].sum() if area[own].sum() >= MIN_AREA_MM2 else np.nan)
+        for name, own in labels.CORTICAL_REGIONS.items()
+    ]
     return pd.DataFrame(rows, columns=COLUMNS)
+
+
+def chord_rows(chords: np.ndarray, ids: np.ndarray) -> pd.DataFrame:
+    """The paper's mean over each region's voxels."""
+    chords, ids = chords[chords > 0], ids[chords > 0]
+    rows = [
+        (name, "thickness_chord", trimmed_mean(chords[np.isin(ids, own, kind="table")]))
+        for name, own in labels.CORTICAL_REGIONS.items()
+    ]
+    return pd.DataFrame(rows, columns=COLUMNS)
+
+
+def revised(table: pd.DataFrame, *rows: pd.DataFrame) -> pd.DataFrame:
+    """The table with new values and measures. What was n/a stays so, and a region without thickness gets no area."""
+    old, new = (own.set_index(COLUMNS[:2])["value"] for own in (table, pd.concat(rows)))
+    merged = pd.concat([old, new[~new.index.isin(old.index)]])
+    merged[new.index] = new
+    withheld = old.index[old.isna()]
+    areas = [(region, "area") for region, measure in withheld if measure == "thickness"]
+    return merged.mask(merged.index.isin([*withheld, *areas])).reset_index()

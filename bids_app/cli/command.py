@@ -8,6 +8,7 @@ import threading
 from argparse import Namespace
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
+from pathlib import Path
 
 from bids_app.cli.parser import parse, repeated
 from bids_app.errors import BidsAppError
@@ -116,6 +117,9 @@ def _participant_settings(options: Namespace, resources: Resources) -> Participa
         validate=not options.skip_bids_validation,
         models=tuple(options.model or ()),
         normalisation=options.normalisation,
+        surfaces=not options.no_surfaces,
+        atlases=tuple(options.atlas),
+        export_dir=options.export_freesurfer,
         output_spaces=tuple(dict.fromkeys(options.output_spaces)),
         fs_subjects_dir=options.fs_subjects_dir,
         filter_file=options.bids_filter_file,
@@ -129,6 +133,7 @@ def _participant_settings(options: Namespace, resources: Resources) -> Participa
 def _slurm_settings(options: Namespace) -> SlurmSettings:
     per_job = {"slurm", "slurm_image", "nprocs", "omp_nthreads", "mem_gb", "work_dir"}
     paths = [options.bids_dir, options.fs_subjects_dir, options.bids_filter_file, *(options.model or ())]
+    paths += [Path(own).parent for own in options.atlas if Path(own).is_absolute()]
     return SlurmSettings(
         repeated(options, "participant", without={*per_job, "participant_label"}),
         repeated(options, "group", without={*per_job, "device"}),

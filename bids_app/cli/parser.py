@@ -25,8 +25,8 @@ def build_parser() -> LevelParser:
     parser = LevelParser(
         prog="bids_app",
         usage="%(prog)s BIDS_DIR OUT {participant,group,train,experiment} [options]\n       %(prog)s --demo DIR",
-        description="FreeSurfer-style labels, volumes and cortical thickness from T1w scans, for multi-site studies; "
-        "and glioma masks from FLAIR.",
+        description="FreeSurfer-style labels, volumes, cortical thickness and surfaces from T1w scans, for multi-site "
+        "studies; and glioma masks from FLAIR.",
         epilog=f"Exit codes: 0 done, {', '.join(f'{code} {meaning}' for code, meaning in EXIT_CODES.items())}.",
         allow_abbrev=False,
     )
@@ -54,10 +54,18 @@ def build_parser() -> LevelParser:
     add("--normalisation", choices=(*get_args(Normalisation), "nyul"), help="default: the model's own")
 
     add = parser.for_levels("participant")
+    add("--no-surfaces", action="store_true", help="build no meshes, and so give no area or vertex maps")
+    add(
+        "--atlas",
+        type=_atlas,
+        **_many("NAME|FILE"),
+        help="also DKT, Destrieux, or an .annot or .label.gii on fsaverage",
+    )
+    add("--export-freesurfer", type=_path, metavar="DIR", help="also write a FreeSurfer subject folder for each scan")
     add(
         "--output-spaces",
         **_many("SPACE"),
-        help="also resample to these TemplateFlow templates: NAME[:cohort-C][:res-N]",
+        help="also resample to these TemplateFlow templates: NAME[:cohort-C][:res-N], fsaverage or fsLR[:den-D]",
     )
     add("--fs-subjects-dir", type=_path, metavar="DIR", help="compare with the recon-all results in DIR")
     add("--lesions", choices=("glioma",), help="also segment the whole tumour in each FLAIR scan")
@@ -126,6 +134,9 @@ def parse(arguments: list[str] | None) -> argparse.Namespace:
             parser.error(f"{option.flag} is for the {' or '.join(option.levels)} level")
     if options.raters and not options.lesions:
         parser.error("--raters needs --lesions glioma")
+    surface_spaces = [space for space in options.output_spaces if space.startswith("fs")]
+    if options.no_surfaces and (options.atlas or options.export_freesurfer or surface_spaces):
+        parser.error("--atlas, --export-freesurfer and surface spaces need the surfaces; drop --no-surfaces")
     if options.slurm and options.dry_run:
         parser.error("give --slurm or --dry-run, not both")
     if options.slurm and (options.nprocs or options.omp_nthreads or options.work_dir):
@@ -177,6 +188,11 @@ def _many(metavar: str) -> dict[str, Any]:
 
 def _path(text: str) -> Path:
     return Path(text).absolute()
+
+
+def _atlas(text: str) -> str:
+    """A name, or a file's absolute path."""
+    return str(_path(text)) if "." in text else text
 
 
 def _positive(kind: Callable[[str], float]) -> Callable[[str], float]:

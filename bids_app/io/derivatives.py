@@ -10,6 +10,7 @@ from bids_app.errors import UsageError
 from bids_app.io.atomic import write_json, write_text
 from bids_app.io.tables import write_table
 from bids_app.schema import labels, outputs
+from bids_app.schema.legends import colour_of
 
 DESCRIPTION = "dataset_description.json"
 
@@ -51,13 +52,16 @@ def generators(folder: Path) -> list[str]:
 
 
 def _name_labels(path: Path) -> None:
-    """Give each of our ids its name. Other rows and columns stay."""
+    """Give each of our ids its name and, unless it has one, its colour. Other rows and columns stay."""
     names = {str(index): name for index, name in labels.NAMES.items()}
     try:
         table = pd.read_csv(path, sep="\t", dtype=str, na_filter=False) if path.exists() else pd.DataFrame()
         rows = table.set_index("index").to_dict("index") if len(table) else {}
     except (ValueError, KeyError):
         raise UsageError(f"{path}: expected a table with one row for each `index`. Mend or remove it") from None
-    named = rows | {index: rows.get(index, {}) | {"name": name} for index, name in names.items()}
+    named = rows | {
+        index: {"name": name, "color": colour_of(int(index))} | rows.get(index, {}) | {"name": name}
+        for index, name in names.items()
+    }
     if named != rows:
         write_table(pd.DataFrame([{"index": index} | row for index, row in named.items()]), path)

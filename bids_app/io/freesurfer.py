@@ -24,11 +24,10 @@ GLOBAL_VOLUMES = {
     "CortexVol": "Cortex",
     "lhCortexVol": "Left-Cerebral-Cortex",
     "rhCortexVol": "Right-Cerebral-Cortex",
-    "lhCerebralWhiteMatterVol": "Left-Cerebral-White-Matter",
-    "rhCerebralWhiteMatterVol": "Right-Cerebral-White-Matter",
-    "lhCorticalWhiteMatterVol": "Left-Cerebral-White-Matter",
-    "rhCorticalWhiteMatterVol": "Right-Cerebral-White-Matter",
-}
+    "lhCorticalWhiteMatterVol": "lhCerebralWhiteMatterVol",
+    "rhCorticalWhiteMatterVol": "rhCerebralWhiteMatterVol",
+    "CorticalWhiteMatterVol": "CerebralWhiteMatterVol",
+} | {name: name for name in labels.WHOLE_BRAIN}
 
 
 def find_subject_dirs(subjects_dir: Path, scans: Iterable[Scan]) -> dict[Scan, Path]:
@@ -76,7 +75,7 @@ def is_dkt(ids: np.ndarray) -> bool:
 
 
 def read_stats(subject_dir: Path) -> dict[tuple[str, str], float]:
-    """Volumes and thickness by (region, measure), under our names, from whichever stats files exist."""
+    """Volumes, thickness and areas by (region, measure), under our names, from whichever stats files exist."""
     values: dict[tuple[str, str], float] = {}
     if aseg := _read_table(subject_dir / "stats" / "aseg.stats"):
         measures, rows = aseg
@@ -88,11 +87,11 @@ def read_stats(subject_dir: Path) -> dict[tuple[str, str], float]:
         regions = {name: [number for number in regions[name] if number not in NOT_IN_DKT] for name in WHOLE_CORTEX}
     for region, ids in regions.items():
         if all(number in parcels for number in ids):
-            volume, thickness, vertices = np.array(
-                [[float(parcels[number][column]) for number in ids] for column in ("GrayVol", "ThickAvg", "NumVert")]
-            )
+            columns = "GrayVol", "ThickAvg", "NumVert", "SurfArea"
+            volume, thickness, vertices, area = np.array([[float(parcels[n][own]) for n in ids] for own in columns])
             values.setdefault((region, "volume"), float(volume.sum()))
             values[region, "thickness"] = float(np.average(thickness, weights=vertices))
+            values[region, "area"] = float(area.sum())
     return values
 
 

@@ -28,9 +28,15 @@ def read_white_points(subject_dir: Path) -> WhitePoints:
             thickness.append(measured[measured > 0])
         except (ValueError, IndexError, OSError) as error:
             raise UnusableScanError(f"{white} or its thickness is damaged ({error})") from None
+    return WhitePoints(
+        affines.apply_affine(tkr_to_scanner(subject_dir), np.concatenate(points)), np.concatenate(thickness)
+    )
+
+
+def tkr_to_scanner(subject_dir: Path) -> np.ndarray:
+    """The affine from the coordinates of its surface files to scanner RAS."""
     header = nib.MGHImage.from_filename(subject_dir / "mri" / "aparc+aseg.mgz").header
-    to_scanner = header.get_vox2ras() @ np.linalg.inv(header.get_vox2ras_tkr())
-    return WhitePoints(affines.apply_affine(to_scanner, np.concatenate(points)), np.concatenate(thickness))
+    return header.get_vox2ras() @ np.linalg.inv(header.get_vox2ras_tkr())
 
 
 def _thickness(white: Path, vertices: np.ndarray) -> np.ndarray:

@@ -19,6 +19,10 @@ class Results:
     prefix: Path
     status: Status
 
+    @property
+    def has_surfaces(self) -> bool:
+        return self.file(outputs.surface("L", "white")) is not None
+
     def file(self, ending: str) -> Path | None:
         """An output, if a current record vouches for it."""
         for own in (ending, outputs.FORMER.get(ending, ending)) if self.status.measured else ():
@@ -60,7 +64,7 @@ def read_results(output_dir: Path, prefix: Path, record: str = "T1w") -> Results
                 whole.flagged(whole.flags + later.flags),
                 notes=whole.notes + later.notes,
                 quality=whole.quality | later.quality,
-                outputs=whole.outputs + later.outputs,
+                outputs=list(dict.fromkeys(whole.outputs + later.outputs)),
             )
         else:
             flag = Flag("step_failed", f"The {name} stage gave nothing: {later.error or 'it has not finished'}.")

@@ -105,7 +105,7 @@ def find_prefixes(output_dir: Path, subject: str = "sub-*", suffix: str = "T1w")
         for folder in (*output_dir.glob(f"{subject}/anat"), *output_dir.glob(f"{subject}/ses-*/anat"))
         for path in folder.iterdir()
         for ending in endings
-        if path.name.endswith(ending) and path.name.startswith("sub-")
+        if path.name.endswith(ending) and path.name.startswith("sub-") and "_seg-" not in path.name
     }
     return sorted(found)
 

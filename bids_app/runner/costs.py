@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 from bids_app.errors import UnusableScanError
 from bids_app.io.scan import Scan
-from bids_app.runner.stages import Stage
+from bids_app.runner.stage import Stage
 
 BASE_GB, GB_PER_MEGAVOXEL = 2.0, 0.03
 CORE_SECONDS_PER_MEGAVOXEL = 0.3

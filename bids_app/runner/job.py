@@ -5,10 +5,12 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from bids_app.io.atlases import AtlasSource
 from bids_app.io.checksum import checksum, stamp
 from bids_app.io.results import Results, read_results
 from bids_app.io.scan import Scan
 from bids_app.io.status import read_status, status_path
+from bids_app.io.surface_spaces import SurfaceSpace
 from bids_app.io.templates import Space
 from bids_app.runner.origin import Origin
 from bids_app.settings import Normalisation, ParticipantSettings, Task
@@ -23,6 +25,8 @@ class Setup:
     normalisation: Normalisation
     origin: Origin
     spaces: dict[str, Space]  # by request
+    surface_spaces: list[SurfaceSpace]
+    atlases: list[AtlasSource]
 
 
 @dataclass(frozen=True, eq=False)

@@ -20,7 +20,7 @@ from bids_app.runner.records import flag_lesions, retire
 from bids_app.runner.scratch import run_scratch
 from bids_app.runner.stages import STAGES
 from bids_app.runner.supervisor import Errors, supervise
-from bids_app.runner.work import scan_results
+from bids_app.runner.work import scan_records, scan_results
 from bids_app.runner.workers import Workers
 from bids_app.settings import ParticipantSettings
 
@@ -79,7 +79,7 @@ def _measure(jobs: list[Job], settings: ParticipantSettings) -> dict[Job, Errors
 
 def _report_is_behind(job: Job) -> bool:
     report = report_path(job.settings.output_dir, job.scan.subject)
-    records = [status_path(job.settings.output_dir, job.scan.prefix, stage.record) for stage in STAGES]
+    records = [status_path(job.settings.output_dir, job.scan.prefix, record) for record in scan_records(job)]
     return not report.exists() or any(report.stat().st_mtime < own.stat().st_mtime for own in records if own.exists())
 
 

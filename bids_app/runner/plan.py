@@ -6,12 +6,14 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from bids_app.errors import NothingMatchedError, UsageError
+from bids_app.io.atlases import find_atlases
 from bids_app.io.dataset import choose_scans, list_scans
 from bids_app.io.derivatives import is_our_dataset
 from bids_app.io.filters import read_filter
 from bids_app.io.freesurfer import find_subject_dirs
 from bids_app.io.masks import CORRECTABLE, LESION, find_mask
 from bids_app.io.scan import Scan
+from bids_app.io.surface_spaces import ALWAYS_WRITTEN, find_surface_space, is_surface_space
 from bids_app.io.templates import find_space
 from bids_app.networks.cards import find_cards, read_card
 from bids_app.reports.subject import report_path
@@ -123,8 +125,11 @@ def _setup(settings: ParticipantSettings) -> Setup:
         if card.get("finished") is False:
             log.warning("%s: its training has not finished", paths[task])
     normalisation = settings.normalisation or cards["anatomy"]["recipe"]["normalisation"]
-    spaces = {request: find_space(request) for request in settings.output_spaces}
-    return Setup(settings, cards, normalisation, Origin(settings.bids_dir, settings.output_dir), spaces)
+    requests = [request for request in settings.output_spaces if request not in ALWAYS_WRITTEN]
+    spaces = {request: find_space(request) for request in requests if not is_surface_space(request)}
+    surface_spaces = list(dict.fromkeys(find_surface_space(own) for own in requests if is_surface_space(own)))
+    origin = Origin(settings.bids_dir, settings.output_dir)
+    return Setup(settings, cards, normalisation, origin, spaces, surface_spaces, find_atlases(settings.atlases))
 
 
 def _name_raters(folders: tuple[Path, ...]) -> dict[str, Path]:

@@ -1,6 +1,6 @@
 """What a stage leaves in the output folder. Files arrive only once all are made, and the status record last.
 
-A stage replaces or deletes only the files that its own record lists.
+A stage replaces or deletes only the files that its own record lists, and those that it refines.
 """
 
 import os
@@ -13,10 +13,10 @@ from pathlib import Path
 from bids_app.io.atomic import atomic, remove_partials
 from bids_app.io.checksum import checksum
 from bids_app.io.lesions import regions_with_lesion
-from bids_app.io.status import Status, read_records, read_status, status_path, write_status
+from bids_app.io.status import Status, read_status, status_path, write_status
 from bids_app.runner.job import Job
 from bids_app.runner.stages import STAGES
-from bids_app.runner.work import Work
+from bids_app.runner.work import Work, scan_records
 from bids_app.schema import outputs
 from bids_app.schema.flags import Failure, Flag
 
@@ -53,8 +53,9 @@ def conclude(work: Work, status: Status, staged: Path) -> Status:
 
 def in_the_way(work: Work, names: Iterable[str] | None = None) -> Failure | None:
     """Why the stage may not write these files, or else its main ones: some are not its own, or have been edited."""
-    job, earlier = work.job, work.earlier()
-    folder, listed = job.settings.output_dir, earlier.outputs if earlier else []
+    job, records = work.job, scan_records(work.job)
+    folder, earlier, refined = job.settings.output_dir, records.get(work.stage.record), _refined(work)
+    listed = [*(earlier.outputs if earlier else ()), *refined]
     if names is None:
         names = [outputs.output_path(job.scan.prefix, ending).as_posix() for ending in work.stage.endings]
     if foreign := [str(folder / name) for name in names if name not in listed and os.path.lexists(folder / name)]:
@@ -63,9 +64,12 @@ def in_the_way(work: Work, names: Iterable[str] | None = None) -> Failure | None
             f"no status record lists {', '.join(foreign)}, and only listed files are replaced. "
             "Move this scan's files out of anat/ and figures/, or use another output folder",
         )
-    kept = work.provenance.get("corrected_sha256", {}).values()
-    changed = _edited(folder, earlier) if earlier else ()
-    if edited := [str(path) for path in changed if checksum([path]) not in (None, *kept)]:
+    kept = [*work.provenance.get("corrected_sha256", {}).values()]
+    kept += [known for own in records.values() for known in own.editable_sha256.values()]
+    changed = [*_edited(folder, earlier)] if earlier else []
+    if work.stage.follows and (first := records.get(work.stage.follows.record)):
+        changed += [path for path in _edited(folder, first) if path.relative_to(folder).as_posix() in refined]
+    if edited := [str(path) for path in dict.fromkeys(changed) if checksum([path]) not in (None, *kept)]:
         return Failure(
             "file_in_the_way",
             f"{', '.join(edited)} changed after it was written, and is not replaced. "
@@ -76,13 +80,10 @@ def in_the_way(work: Work, names: Iterable[str] | None = None) -> Failure | None
 
 def retire(job: Job) -> None:
     """Stop vouching for the later stages whose inputs this run no longer finds. Their files stay."""
-    folder, prefix = job.settings.output_dir, job.scan.prefix
-    for stage in STAGES:
-        if stage.follows and stage.suffix == job.scan.suffix and stage.lacks_input(job):
-            earlier = read_records(folder, prefix, job.scan.suffix).get(stage.record)
-            if earlier and earlier.provenance["follows"] != (nothing := {stage.follows.record: None}):
-                retired = replace(earlier, provenance=earlier.provenance | {"follows": nothing})
-                write_status(retired, status_path(folder, prefix, stage.record))
+    lacking = {stage.record for stage in STAGES if stage.suffix == job.scan.suffix and stage.lacks_input(job)}
+    for record, earlier in scan_records(job).items() if lacking else ():
+        if record in lacking:
+            _retire(job, record, earlier)
 
 
 def flag_lesions(output_dir: Path, t1w: Path) -> None:
@@ -97,6 +98,16 @@ def flag_lesions(output_dir: Path, t1w: Path) -> None:
         flags.append(Flag("lesion_touches", message))
     if flags != status.flags:
         write_status(status.flagged(flags), path)
+
+
+def _retire(job: Job, record: str, status: Status) -> None:
+    if (follows := status.provenance.get("follows")) and follows != (nothing := dict.fromkeys(follows)):
+        retired = replace(status, provenance=status.provenance | {"follows": nothing})
+        write_status(retired, status_path(job.settings.output_dir, job.scan.prefix, record))
+
+
+def _refined(work: Work) -> list[str]:
+    return [outputs.output_path(work.job.scan.prefix, ending).as_posix() for ending in work.stage.refines]
 
 
 def _edited(folder: Path, record: Status) -> Iterator[Path]:
@@ -119,13 +130,18 @@ def _owning(status: Status, earlier: Status | None) -> Status:
 
 def _publish(work: Work, status: Status, staged: Path, earlier: Status | None) -> Status:
     scan, output_dir, listed = work.job.scan, work.job.settings.output_dir, earlier.outputs if earlier else []
+    editable = {name: checksum([staged / name]) for name in status.outputs if name.endswith(outputs.EDITABLE)}
     with ExitStack() as renames:
         for name in status.outputs:
             remove_partials(output_dir / name)
             shutil.copyfile(staged / name, renames.enter_context(atomic(output_dir / name)))
-        write_status(replace(work.record(), outputs=sorted({*listed, *status.outputs})), work.status_path)
-    for stale in map(Path, set(listed) - set(status.outputs)):
+        if work.rewrites_inputs(records := scan_records(work.job)):
+            for record, own in records.items():
+                _retire(work.job, record, own)
+        known = (earlier.editable_sha256 if earlier else {}) | {f"{name} (new)": own for name, own in editable.items()}
+        started = replace(work.record(), outputs=sorted({*listed, *status.outputs}), editable_sha256=known)
+        write_status(started, work.status_path)
+    for stale in map(Path, set(listed) - set(status.outputs) - set(_refined(work))):
         if stale.name.startswith(scan.prefix.name) and stale.parts[0] == scan.subject and ".." not in stale.parts:
             (output_dir / stale).unlink(missing_ok=True)
-    editable = [name for name in status.outputs if name.endswith(outputs.EDITABLE)]
-    return replace(status, editable_sha256={name: checksum([staged / name]) for name in editable})
+    return replace(status, editable_sha256=editable)

@@ -16,6 +16,7 @@ import jinja2
 from bids_app.errors import UsageError
 from bids_app.io.derivatives import describe_dataset
 from bids_app.io.status import read_status
+from bids_app.io.surface_spaces import ALWAYS_WRITTEN
 from bids_app.io.templates import BUNDLED, templateflow_home
 from bids_app.runner import costs
 from bids_app.runner.editable import offer_script, replace_script
@@ -32,18 +33,20 @@ TIME_MARGIN, START_MINUTES = 3, 5
 def write_slurm_scripts(settings: ParticipantSettings, slurm: SlurmSettings) -> int:
     image = slurm.image or os.environ.get("APPTAINER_CONTAINER") or os.environ.get("SINGULARITY_CONTAINER")
     plan = plan_run(settings)
-    templateflow = templateflow_home() if set(settings.output_spaces) - {BUNDLED} else None
+    templateflow = templateflow_home() if set(settings.output_spaces) - {BUNDLED, *ALWAYS_WRITTEN} else None
     inputs = [*slurm.folders, *filter(None, [templateflow])]
     linked = {job.scan.path.resolve().parent for job in plan.jobs}
     if outside := [path for path in linked if path.is_dir() and not any(map(path.is_relative_to, inputs))]:
         inputs += _few_folders(outside)
-    folders = list(dict.fromkeys([*inputs, settings.output_dir]))
+    folders = list(dict.fromkeys([*inputs, settings.output_dir, *filter(None, [settings.export_dir])]))
     if image and (odd := [str(folder) for folder in folders if re.search('[,:"\n]', str(folder))]):
         raise UsageError(f"{', '.join(odd)}: Apptainer cannot bind a path with a comma, colon or quote")
     if not (pending := plan.pending()):
         log.info("All %d scans are already done, so there is nothing to submit", len(plan.jobs))
         return 0
     describe_dataset(settings.output_dir, settings.bids_dir)
+    if settings.export_dir:
+        settings.export_dir.mkdir(parents=True, exist_ok=True)  # so that it can be bound
     # What this study's finished scans cost counts when it is more than ours did.
     earlier = [status for job in plan.jobs if (status := read_status(job.status_path))]
     slowest = max([0, *(sum(status.seconds.values()) for status in earlier)])

@@ -1,53 +1,22 @@
-"""The units of work. To add one, subclass `Stage` and list it in `STAGES`.
+"""The units of work. To add one, subclass `Stage` and list it in `STAGES`."""
 
-Workflows are imported where they are built, in a scan's own process, since that takes seconds.
-"""
-
-from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING, Any
 
+from bids_app.io import exports
+from bids_app.io.atlases import AtlasSource
 from bids_app.io.checksum import checksum
 from bids_app.io.freesurfer import compared_files
 from bids_app.io.status import Status
+from bids_app.io.surface_spaces import SurfaceSpace
 from bids_app.io.templates import BUNDLED, find_space
 from bids_app.runner.job import Job
+from bids_app.runner.stage import Finder, Stage, given, labelled_head
 from bids_app.schema import outputs
-from bids_app.settings import Task
+from bids_app.schema.legends import DEFAULT_ATLAS, HEMIS
 
 if TYPE_CHECKING:
     from nipype import Workflow
-
-Finder = Callable[[str], Path]  # an output of an earlier stage, by its ending
-
-
-class Stage:
-    record: ClassVar[str]  # it names the status record
-    suffix: ClassVar[str]  # of the scans that it takes
-    follows: ClassVar["type[Stage] | None"] = None  # new results there make this stage's stale; None for a first stage
-    reads_session: ClassVar[bool] = False  # it also reads the results of the session's T1w scans
-    models: ClassVar[tuple[Task, ...]] = ()
-    endings: ClassVar[tuple[str, ...]] = ()  # of its main outputs. Its record lists them all
-    core_seconds: ClassVar[float]
-    required: ClassVar[bool] = True  # its failure makes the exit code 1
-
-    def is_asked_for(self, job: Job) -> bool:
-        return True
-
-    def lacks_input(self, job: Job) -> bool:
-        """Whether the run asks for it, but has nothing for this scan."""
-        return False
-
-    def preload(self) -> None:
-        """Load what every scan needs, once, in the process from which theirs are forked."""
-
-    def provenance(self, job: Job, earlier: Status | None) -> dict[str, Any]:
-        """What makes it stale, beside the version, the models and the stage that it follows."""
-        raise NotImplementedError
-
-    def workflow(self, job: Job, provenance: dict[str, Any], find: Finder, threads: int) -> "Workflow":
-        """With its inputs set."""
-        raise NotImplementedError
 
 
 class Anatomy(Stage):
@@ -62,6 +31,7 @@ class Anatomy(Stage):
         outputs.TISSUES,
         *outputs.TISSUE_PROBABILITIES.values(),
         outputs.THICKNESS,
+        outputs.WORKING_MAPS,
     )
     core_seconds = 20
 
@@ -78,7 +48,111 @@ class Anatomy(Stage):
         from bids_app.workflows import init_anat_wf
 
         workflow = init_anat_wf(normalisation=job.setup.normalisation, figures=True, **_networks(job, threads))
-        return _given(workflow, t1w=job.scan.path, corrected_mask=job.corrected.get("brain"))
+        return given(workflow, t1w=job.scan.path, corrected_mask=job.corrected.get("brain"))
+
+
+class Surfaces(Stage):
+    record, suffix, follows = "surfaces", "T1w", Anatomy
+    refines = (
+        outputs.MORPH,
+        *(own for image in (outputs.APARCASEG, outputs.THICKNESS) for own in (image, outputs.sidecar(image))),
+    )
+    endings = tuple(outputs.surface(hemi, kind) for hemi in HEMIS for kind in outputs.SURFACES)
+    core_seconds = 10
+    required = False
+
+    def is_asked_for(self, job: Job) -> bool:
+        return job.settings.surfaces
+
+    def provenance(self, job: Job, earlier: Status | None) -> dict[str, Any]:
+        return {}
+
+    def workflow(self, job: Job, provenance: dict[str, Any], find: Finder, threads: int) -> "Workflow":
+        from bids_app.workflows import init_surface_wf
+
+        maps = path if (path := find(outputs.WORKING_MAPS)).exists() else None
+        return given(init_surface_wf(), working_maps=maps, morph=find(outputs.MORPH), preproc=find(outputs.PREPROC))
+
+
+class Atlas(Stage):
+    suffix, follows = "T1w", Surfaces
+    core_seconds = 3
+
+    def __init__(self, source: AtlasSource | None = None) -> None:
+        self.source = source or AtlasSource("")
+        self.record = f"atlas{self.source.name}"
+
+    def instances(self, job: Job) -> list[Stage]:
+        return [Atlas(source) for source in job.setup.atlases]
+
+    def provenance(self, job: Job, earlier: Status | None) -> dict[str, Any]:
+        return {"options": {"atlas_sha256": checksum(self.source.files)}}
+
+    def workflow(self, job: Job, provenance: dict[str, Any], find: Finder, threads: int) -> "Workflow":
+        from bids_app.workflows import init_atlas_wf
+
+        inputs = {"working_maps": find(outputs.WORKING_MAPS), "preproc": find(outputs.PREPROC), **_surfaces(find)}
+        return given(init_atlas_wf(atlas=self.source), **inputs)
+
+
+class SurfaceSpaces(Stage):
+    suffix, follows = "T1w", Surfaces
+    core_seconds = 2
+
+    def __init__(self, space: SurfaceSpace | None = None) -> None:
+        self.space = space or SurfaceSpace("", "", ())
+        self.record = f"{self.space.name}{self.space.density}"
+
+    def instances(self, job: Job) -> list[Stage]:
+        return [SurfaceSpaces(space) for space in job.setup.surface_spaces]
+
+    def provenance(self, job: Job, earlier: Status | None) -> dict[str, Any]:
+        return {}
+
+    def workflow(self, job: Job, provenance: dict[str, Any], find: Finder, threads: int) -> "Workflow":
+        from bids_app.workflows import init_surface_space_wf
+
+        return given(init_surface_space_wf(space=self.space), **_surfaces(find))
+
+
+class Export(Stage):
+    record, suffix, follows = "export", "T1w", Surfaces
+    core_seconds = 6
+
+    def is_asked_for(self, job: Job) -> bool:
+        return bool(job.settings.export_dir)
+
+    def is_intact(self, job: Job) -> bool:
+        return exports.is_whole(self._folder(job))
+
+    def provenance(self, job: Job, earlier: Status | None) -> dict[str, Any]:
+        atlases = {own.name: checksum(own.files) for own in job.setup.atlases}
+        return {"options": {"folder": str(self._folder(job)), "atlases_sha256": atlases}}
+
+    def workflow(self, job: Job, provenance: dict[str, Any], find: Finder, threads: int) -> "Workflow":
+        from bids_app.workflows import init_export_wf
+
+        atlases = {
+            name: [
+                *(find(outputs.vertex_labels(hemi, name)) for hemi in HEMIS),
+                find(outputs.atlas_labels(name)),
+                find(outputs.atlas_table(name)),
+            ]
+            for name in provenance["options"]["atlases_sha256"]
+        }
+        return given(
+            init_export_wf(),
+            subject_dir=self._folder(job),
+            source=job.source["source_sha256"],
+            atlases=atlases,
+            morph=find(outputs.MORPH),
+            to_template=find(outputs.transform("T1w", BUNDLED)),
+            **labelled_head(find),
+            **_surfaces(find),
+        )
+
+    def _folder(self, job: Job) -> Path:
+        return Path(job.settings.export_dir or "", job.scan.prefix.name)
 
 
 class Spaces(Stage):
@@ -86,20 +160,20 @@ class Spaces(Stage):
     core_seconds = 6
 
     def is_asked_for(self, job: Job) -> bool:
-        return bool(job.settings.output_spaces)
+        return bool(job.setup.spaces)
 
     def provenance(self, job: Job, earlier: Status | None) -> dict[str, Any]:
         """Spaces add up, so that asking for one never costs another."""
         had = earlier.provenance["options"]["output_spaces"] if earlier and earlier.outputs else []
-        return {"options": {"output_spaces": list(dict.fromkeys([*had, *job.settings.output_spaces]))}}
+        return {"options": {"output_spaces": list(dict.fromkeys([*had, *job.setup.spaces]))}}
 
     def workflow(self, job: Job, provenance: dict[str, Any], find: Finder, threads: int) -> "Workflow":
         from bids_app.workflows import init_spaces_wf
 
         spaces = [job.setup.spaces.get(own) or find_space(own) for own in provenance["options"]["output_spaces"]]
-        return _given(
+        return given(
             init_spaces_wf(spaces=spaces),
-            **_labelled_head(find),
+            **labelled_head(find),
             dseg=find(outputs.TISSUES),
             to_template=find(outputs.transform("T1w", BUNDLED)),
         )
@@ -123,7 +197,7 @@ class FreeSurfer(Stage):
     def workflow(self, job: Job, provenance: dict[str, Any], find: Finder, threads: int) -> "Workflow":
         from bids_app.workflows import init_freesurfer_wf
 
-        return _given(init_freesurfer_wf(), subject_dir=job.recon, morph=find(outputs.MORPH), **_labelled_head(find))
+        return given(init_freesurfer_wf(), subject_dir=job.recon, morph=find(outputs.MORPH), **labelled_head(find))
 
 
 class Glioma(Stage):
@@ -142,13 +216,14 @@ class Glioma(Stage):
             "normalisation": card["recipe"]["normalisation"],
             "recipe": card["architecture"]["recipe"],
             "t1w_sha256": {name: own.status.identity for name, own in job.measured_t1ws().items()},
+            "t1w_surfaces": [name for name, own in job.measured_t1ws().items() if own.has_surfaces] or None,
         }
 
     def workflow(self, job: Job, provenance: dict[str, Any], find: Finder, threads: int) -> "Workflow":
         from bids_app.workflows import init_glioma_wf
 
-        t1ws = {name: tuple(_labelled_head(own.path).values()) for name, own in job.measured_t1ws().items()}
-        return _given(
+        t1ws = {name: tuple(labelled_head(own.path).values()) for name, own in job.measured_t1ws().items()}
+        return given(
             init_glioma_wf(regions=bool(t1ws), figures=True, **_networks(job, threads)),
             flair=job.scan.path,
             corrected_mask=job.corrected.get("brain"),
@@ -175,10 +250,11 @@ class Raters(Stage):
         from bids_app.workflows import init_raters_wf
 
         workflow = init_raters_wf(recipe=job.setup.cards["glioma"]["architecture"]["recipe"])
-        return _given(workflow, raters=job.raters, probability=find(outputs.LESION_PROBABILITY))
+        return given(workflow, raters=job.raters, probability=find(outputs.LESION_PROBABILITY))
 
 
-STAGES = (Anatomy(), Spaces(), FreeSurfer(), Glioma(), Raters())  # each after those that it reads
+# Each comes after those that it reads.
+STAGES = (Anatomy(), Surfaces(), Atlas(), SurfaceSpaces(), Export(), Spaces(), FreeSurfer(), Glioma(), Raters())
 
 
 def _of_source(job: Job) -> dict[str, Any]:
@@ -190,11 +266,9 @@ def _networks(job: Job, threads: int) -> dict[str, Any]:
     return {"models": job.settings.models, "device": job.settings.resources.device, "omp_nthreads": threads}
 
 
-def _labelled_head(find: Finder) -> dict[str, Path]:
-    endings = {"preproc": outputs.PREPROC, "brain_mask": outputs.BRAIN_MASK, "aparcaseg": outputs.APARCASEG}
-    return {name: find(ending) for name, ending in endings.items()}
-
-
-def _given(workflow: "Workflow", **inputs: object) -> "Workflow":
-    workflow.get_node("inputnode").inputs.trait_set(**{name: value for name, value in inputs.items() if value})
-    return workflow
+def _surfaces(find: Finder) -> dict[str, list[Path]]:
+    """The surfaces stage's files, left and right, by their names in the workflows."""
+    endings = {kind: [outputs.surface(hemi, kind) for hemi in HEMIS] for kind in outputs.SURFACES}
+    endings |= {kind: [outputs.vertex_map(hemi, kind) for hemi in HEMIS] for kind in outputs.VERTEX_MAPS}
+    endings |= {"parcels": [outputs.vertex_labels(hemi, DEFAULT_ATLAS) for hemi in HEMIS]}
+    return {"vertex_thickness" if name == "thickness" else name: list(map(find, own)) for name, own in endings.items()}

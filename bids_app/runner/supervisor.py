@@ -58,7 +58,7 @@ class Attempt:
         for work in [work for work in self.works if work.stage.record == record]:
             self.works.remove(work)
             try:
-                status = records.conclude(work, status, self.scratch / "staged")
+                status = records.conclude(work, status, self.scratch / "staged" / record)
             except PermissionError as error:
                 status = work.record().failed(Failure("unwritable", _unwritable(error)))
             if status.error:

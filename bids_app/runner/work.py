@@ -9,7 +9,8 @@ from bids_app.io.masks import CORRECTABLE
 from bids_app.io.results import Results, read_results
 from bids_app.io.status import Status, read_records, status_path
 from bids_app.runner.job import Job
-from bids_app.runner.stages import STAGES, Stage
+from bids_app.runner.stage import Stage
+from bids_app.runner.stages import STAGES, Surfaces
 from bids_app.schema.outputs import output_path
 
 
@@ -24,7 +25,12 @@ class Work:
         return status_path(self.job.settings.output_dir, self.job.scan.prefix, self.stage.record)
 
     def earlier(self) -> Status | None:
-        return _records(self.job).get(self.stage.record)
+        return scan_records(self.job).get(self.stage.record)
+
+    def rewrites_inputs(self, records: dict[str, Status]) -> bool:
+        """Whether it changes the files that later stages read: by refining them, or by undoing that."""
+        refined = (own := records.get(Surfaces.record)) and own.outputs and self.stage.suffix == Surfaces.suffix
+        return bool(self.stage.refines or (refined and not self.stage.follows))
 
     def record(self) -> Status:
         """That of the stage in progress."""
@@ -38,7 +44,8 @@ class Work:
             return False
         if not earlier.measured:
             return not self.stage.required and earlier.error_code == "unusable_input"
-        return all((self.job.settings.output_dir / name).exists() for name in earlier.outputs)
+        present = all((self.job.settings.output_dir / name).exists() for name in earlier.outputs)
+        return present and self.stage.is_intact(self.job)
 
     def is_vouched_for_by(self, earlier: Status) -> bool:
         """Whether it records results of this very input, or of an image that cannot be read now."""
@@ -60,9 +67,10 @@ class Work:
 
 def pending_work(job: Job, *, session_changes: bool = False) -> list[Work]:
     """The stages asked for whose results are missing or stale, or will be once the session's T1w is measured."""
-    records, pending = _records(job), []
+    records, pending = scan_records(job), []
     identities: dict[str, str] = {}
-    for stage in STAGES:
+    rewritten = False
+    for stage in (own for kind in STAGES for own in kind.instances(job)):
         follows = stage.follows.record if stage.follows else None
         if stage.suffix != job.scan.suffix or (follows and follows not in identities) or not stage.is_asked_for(job):
             continue
@@ -73,11 +81,12 @@ def pending_work(job: Job, *, session_changes: bool = False) -> list[Work]:
         if follows:
             provenance["follows"] = {follows: identities[follows]}
         work = Work(job, stage, provenance | stage.provenance(job, earlier))
-        if earlier and work.is_met_by(earlier) and not (session_changes and stage.reads_session):
-            identities[stage.record] = earlier.identity
+        if earlier and work.is_met_by(earlier) and not (rewritten or (session_changes and stage.reads_session)):
+            identities |= {stage.record: earlier.identity} if earlier.measured else {}
         else:
             identities[stage.record] = Status("", "started", work.provenance).identity
             pending.append(work)
+            rewritten |= work.rewrites_inputs(records)
     return pending
 
 
@@ -86,7 +95,7 @@ def scan_results(job: Job) -> list[Results]:
     return [results for results in found if results]
 
 
-def _records(job: Job) -> dict[str, Status]:
+def scan_records(job: Job) -> dict[str, Status]:
     chains = (read_records(job.settings.output_dir, job.scan.prefix, record) for record in _first_records(job))
     return {name: status for chain in chains for name, status in chain.items()}
 

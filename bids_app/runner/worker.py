@@ -19,15 +19,18 @@ from bids_app.workflows.execution import Outcome, run_workflow
 
 
 def run_stages(works: list[Work], scratch: Path, threads: int) -> Iterator[tuple[str, Status]]:
-    """Each stage's record name and status, with its outputs in `scratch / "staged"`. One after a failure is skipped."""
-    job, staged, failed = works[0].job, scratch / "staged", set()
+    """Each stage's record name and status, with its outputs in `scratch / "staged" / record`.
+
+    One that follows a failure is skipped.
+    """
+    job, failed, made = works[0].job, set(), dict[str, Path]()
 
     def find(ending: str) -> Path:
         name = outputs.output_path(job.scan.prefix, ending)
-        return staged / name if (staged / name).exists() else job.settings.output_dir / name
+        return made.get(name.as_posix(), job.settings.output_dir / name)
 
     for work in works:
-        stage, folder = work.stage, scratch / work.stage.record
+        stage, folder, staged = work.stage, scratch / work.stage.record, scratch / "staged" / work.stage.record
         if stage.follows and stage.follows.record in failed:
             failed.add(stage.record)
             continue
@@ -37,6 +40,7 @@ def run_stages(works: list[Work], scratch: Path, threads: int) -> Iterator[tuple
         except BidsAppError as error:
             status = work.record().failed(Failure("unusable_input", str(error)))
         shutil.rmtree(folder, ignore_errors=True)
+        made |= {name: staged / name for name in status.outputs}
         if not status.measured:
             failed.add(stage.record)
         yield stage.record, status
@@ -65,7 +69,7 @@ def _stage(path: Path, scan: Scan, staged: Path) -> Iterator[str]:
     (staged / name).parent.mkdir(parents=True, exist_ok=True)
     path.replace(staged / name)
     yield name.as_posix()
-    if (sidecar := path.with_name(outputs.sidecar(path.name))).exists():
+    if path.name.endswith(".nii.gz") and (sidecar := path.with_name(outputs.sidecar(path.name))).exists():
         name = outputs.output_path(scan.prefix, sidecar.name)
         sources = {"Sources": [f"bids:raw:{quote(scan.relative.as_posix())}"]}
         write_json(staged / name, sources | json.loads(sidecar.read_bytes()))

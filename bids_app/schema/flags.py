@@ -11,6 +11,9 @@ FlagCode = Literal[
     "template_overlap",
     "asymmetry",
     "mean_thickness",
+    "surface_defects",
+    "surface_distortion",
+    "surface_crossings",
     # What the scan cannot measure.
     "coarse_voxels",
     "cut_brain",

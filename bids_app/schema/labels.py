@@ -128,9 +128,32 @@ def _cortical_groups() -> dict[str, list[int]]:
     return groups
 
 
+def _whole_brain() -> dict[str, list[int]]:
+    """FreeSurfer 7's sums. A hemisphere's white matter has its own hypointensities and half the callosum."""
+
+    def both_sides(*names: str) -> list[int]:
+        return sorted({number for name in names for number in STRUCTURES[CLASS[name]][1:3]})
+
+    deep, shared = both_sides(*SUBCORTICAL, "VentralDC"), [77, *CALLOSUM_PARTS]
+    grey, white = [*deep, *both_sides("Cerebellum-Cortex"), *PARCEL_NAMES], [2, 41, *shared]
+    tissue = [*grey, *white, *both_sides("Cerebellum-White-Matter")]
+    ventricles = both_sides("Lateral-Ventricle", "Inf-Lat-Vent", "choroid-plexus", "3rd-Ventricle", "4th-Ventricle")
+    return {
+        "BrainSegVol": tissue + ventricles,
+        "BrainSegVolNotVent": tissue,
+        "TotalGrayVol": grey,
+        "SubCortGrayVol": deep,
+        "CerebralWhiteMatterVol": white,
+        "lhCerebralWhiteMatterVol": [2, *shared],
+        "rhCerebralWhiteMatterVol": [41, *shared],
+    }
+
+
 # The regions of the tables, each with its ids.
+WHOLE_BRAIN = _whole_brain()
 CORTICAL_REGIONS = _cortical_groups() | {name: [number] for number, name in PARCEL_NAMES.items()}
-REGIONS = CORTICAL_REGIONS | {name: [number] for number, name in ASEG_NAMES.items()}
+REGIONS = CORTICAL_REGIONS | {name: [number] for number, name in ASEG_NAMES.items()} | WHOLE_BRAIN
+SIDED_HYPOINTENSITIES = (78, 79)  # only in sums of volume; a label map has 77
 
 # Ids that we do not predict, by the class that absorbs them: vessels, lesions, fifth ventricle, choroid plexus.
 _ABSORBED = {

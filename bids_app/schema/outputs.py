@@ -12,6 +12,9 @@ TISSUES = "dseg.nii.gz"
 TISSUE_PROBABILITIES = {tissue: f"label-{tissue}_probseg.nii.gz" for tissue in TISSUE_INDEX}
 THICKNESS = "thickness.nii.gz"
 MORPH = "morph.tsv"
+WORKING_MAPS = "desc-working_maps.nii.gz"
+SURFACES = ("white", "pial", "midthickness", "inflated", "sphere")
+VERTEX_MAPS = ("thickness", "curv", "sulc")
 FREESURFER_AGREEMENT = "desc-freesurfer_agreement.tsv"
 
 FLAIR_BRAIN_MASK = "desc-flairbrain_mask.nii.gz"
@@ -33,6 +36,8 @@ NOT_IN_BIDS = (
     "*_morph.*",
     "*_thickness.*",
     "*_xfm.*",
+    "*_maps.*",
+    "*.gii",
     "*_status.json",
     "*_agreement.*",
     "*_lesion.*",
@@ -46,6 +51,27 @@ def status(record: str) -> str:
 
 def transform(source: str, target: str, extension: str = ".txt") -> str:
     return f"from-{source}_to-{target}_mode-image_xfm{extension}"
+
+
+def surface(hemi: str, kind: str) -> str:
+    return f"hemi-{hemi}_{'space-fsaverage_desc-reg_' * (kind == 'sphere')}{kind}.surf.gii"
+
+
+def vertex_map(hemi: str, measure: str, space: str | None = None) -> str:
+    """`space` may carry a density, as in `fsLR_den-32k`."""
+    return f"hemi-{hemi}_{f'space-{space}_' if space else ''}{measure}.shape.gii"
+
+
+def vertex_labels(hemi: str, atlas: str) -> str:
+    return f"hemi-{hemi}_seg-{atlas}_dseg.label.gii"
+
+
+def atlas_labels(atlas: str, extension: str = ".nii.gz") -> str:
+    return f"desc-{atlas}_dseg{extension}"
+
+
+def atlas_table(atlas: str) -> str:
+    return f"seg-{atlas}_{MORPH}"
 
 
 def figure(name: str, suffix: str = "T1w") -> str:

@@ -1,4 +1,4 @@
-"""What lies inside each hemisphere's white surface: white matter with the ventricles and the deep grey, as in FreeSurfer."""
+"""What lies inside each hemisphere's white surface: white matter, the ventricles and the deep grey."""
 
 from dataclasses import dataclass
 

@@ -27,7 +27,9 @@ class Sphere:
         found = np.full(len(places), -1) if guesses is None else guesses
         weights = _locate(places, self.points, self.mesh.faces, self._across, found)
         starts = np.arange(0, weights.size + 1, 3, dtype=np.int32)
-        return sparse.csr_array((weights.ravel(), self.mesh.faces[found].ravel(), starts), (len(places), self.mesh.size))
+        return sparse.csr_array(
+            (weights.ravel(), self.mesh.faces[found].ravel(), starts), (len(places), self.mesh.size)
+        )
 
 
 def resample(values: np.ndarray, areas: np.ndarray, source: Sphere, target: Sphere) -> np.ndarray:

@@ -1,16 +1,52 @@
-"""From the white surfaces' vertices to the voxels of the cortex."""
+"""From the vertices of both white surfaces to the voxels of the cortex, and to tables."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
+import pandas as pd
+from nibabel import affines
 from scipy.spatial import KDTree
 
+from bids_app.anatomy import morphometry
 from bids_app.anatomy.thickness import nearest_points
+from bids_app.io.working_maps import WorkingMaps
+from bids_app.schema import labels
+from bids_app.surfaces.mesh import Mesh
+from bids_app.volume import Volume
 
 
-def nearest_vertices(points: np.ndarray, normals: np.ndarray, where: np.ndarray) -> np.ndarray:
-    """For each voxel of a 1 mm mask, the index of the nearest of these points, which are in voxels."""
-    nearest = nearest_points(points, normals, where.shape)[where]
-    missed = nearest < 0
-    nearest[missed] = KDTree(points, balanced_tree=False).query(np.argwhere(where)[missed])[1]
-    return nearest
+class Ribbon:
+    """Each voxel that may be cortex belongs to its nearest cortical vertex. Vertex arrays hold left, then right."""
+
+    def __init__(self, maps: WorkingMaps, whites: Sequence[tuple[Mesh, np.ndarray]], cortex: np.ndarray) -> None:
+        """`whites` are in the scan's RAS mm, and `cortex` marks the vertices off the medial wall."""
+        self.maps, to_voxels = maps, np.linalg.inv(maps.affine)
+        self.areas = np.concatenate([mesh.vertex_areas(points) for mesh, points in whites])
+        self.labelled = maps.ids >= labels.LEFT_PARCEL_IDS[0]
+        self.possible = (maps.cortex > 0) | self.labelled
+        whites = [(mesh, affines.apply_affine(to_voxels, points)) for mesh, points in whites]
+        points = np.concatenate([points for _, points in whites])[cortex]
+        normals = np.concatenate([mesh.normals(points) for mesh, points in whites])[cortex]
+        nearest = nearest_points(points, normals, maps.ids.shape)[self.possible]
+        missed = np.argwhere(self.possible)[nearest < 0]
+        nearest[nearest < 0] = KDTree(points, 32, compact_nodes=False, balanced_tree=False).query(missed)[1]
+        self.vertices = np.flatnonzero(cortex)[nearest]
+
+    def painted(self, values: np.ndarray, others: np.ndarray | None = None) -> Volume:
+        """The vertices' values in the voxels labelled as cortex, and `others` or 0 in the rest."""
+        data = np.zeros(self.labelled.shape, values.dtype) if others is None else others.copy()
+        data[self.labelled] = values[self.vertices[self.labelled[self.possible]]]
+        return Volume(data, self.maps.affine)
+
+    def rows(self, ids: np.ndarray, thickness: np.ndarray, regions: Mapping[str, list[int]]) -> pd.DataFrame:
+        """Volume, thickness and area of the regions, from each vertex's id. NaN thickness withholds its regions."""
+        size = max(map(max, regions.values())) + 1
+        count, area, total = (np.bincount(ids, weights, size) for weights in (None, self.areas, thickness))
+        volume = np.bincount(ids[self.vertices], self.maps.cortex[self.possible], size) * self.maps.grid.voxel_volume
+        rows = []
+        for name, own in regions.items():
+            mean = total[own].sum() / count[own].sum() if count[own].any() else np.nan
+            known = 0 * total[own].sum()
+            rows += [(name, "volume", volume[own].sum() + known), (name, "thickness", mean)]
+            rows += [(name, "area", area[own].sum() + known)]
+        return pd.DataFrame(rows, columns=morphometry.COLUMNS)

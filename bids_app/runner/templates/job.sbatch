@@ -17,7 +17,7 @@ bids_app=(
 {% endif %}
     --bind "$scratch"
 {% for folder in folders %}
-    --bind {{ folder }}{% if folder != settings.output_dir %}:{{ folder }}:ro{% endif +%}
+    --bind {{ folder }}{% if folder not in (settings.output_dir, settings.export_dir) %}:{{ folder }}:ro{% endif +%}
 {% endfor %}
     {{ image }}
 )

@@ -1,0 +1,40 @@
+"""Whether a scan's surfaces can be trusted."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from bids_app.schema.flags import Flag, FlagCode
+from bids_app.surfaces import fsaverage
+from bids_app.surfaces.hemisphere import Hemisphere
+from bids_app.surfaces.standard import areas_on_fsaverage5
+
+LIMITS: dict[FlagCode, tuple[float, str]] = {
+    "surface_defects": (250, "The white matter had many holes and handles, as with motion or noise"),
+    "surface_distortion": (3.5, "Part of the surface does not fit the template, as when it wraps something not brain"),
+    "surface_crossings": (0.05, "Some faces of the surfaces pass through others"),
+}
+
+
+def surface_measures(hemispheres: Sequence[Hemisphere]) -> dict[str, float]:
+    return {
+        "surface_defects": float(sum(own.defects for own in hemispheres)),
+        "surface_distortion": max(map(_compression, hemispheres)),
+        "surface_crossings": sum(own.crossings for own in hemispheres)
+        * 50
+        / sum(len(own.mesh.faces) for own in hemispheres),
+    }
+
+
+def surface_flags(measures: dict[str, float]) -> list[Flag]:
+    return [
+        Flag(name, f"{meaning} ({name} is {measures[name]:.3g}; the limit is {limit:g}). Look at the surfaces.")
+        for name, (limit, meaning) in LIMITS.items()
+        if measures[name] > limit
+    ]
+
+
+def _compression(own: Hemisphere) -> float:
+    """The most white surface that falls in a centimetre of the sphere, over the mean."""
+    areas = fsaverage.sphere().mesh.smooth(areas_on_fsaverage5(own.mesh.vertex_areas(own.white), own.folds.sphere), 3)
+    return float(np.max(areas) / np.mean(areas))
