@@ -158,6 +158,7 @@ class MeasureThickness(Step):
 
     class output_spec(TraitedSpec):
         thickness_file = File(exists=True, desc="millimetres, in each cortex voxel")
+        unmasked_file = File(exists=True, desc="the same, in every voxel near the white surface")
         chords_file = File(exists=True, desc="the shortest chord through each cortex voxel, in mm")
         rows_file = File(exists=True, desc="TSV: each region's thickness")
         white_area = traits.Float(desc="of the white surface, in mm²")
@@ -173,6 +174,7 @@ class MeasureThickness(Step):
         )
         return {
             "thickness_file": files.write(thickness.like(thickness.data * cortex.data), "thickness"),
+            "unmasked_file": files.write(thickness, "unmasked"),
             "chords_file": files.write(chords, "chords"),
             "rows_file": files.write_rows(rows, "thickness"),
             "white_area": float(surface.area.sum()),

@@ -21,12 +21,11 @@ from bids_app.io.tables import write_table
 from bids_app.io.transforms import load_transform, save_transform
 from bids_app.reports import figures
 from bids_app.schema import labels, outputs
-from bids_app.volume import Grid, Volume
+from bids_app.volume import Volume
 
 MARK = b"bids_app working image"
 REVERSED = [2, 1, 0, 3]
 PROBABILITY = (1 / 255, np.uint8)  # the step and type that store one
-THICKNESS_MM = (0.001, np.int16)
 
 
 def write(volume: Volume, name: str) -> Path:
@@ -117,10 +116,6 @@ def image_derivative(
     save_volume(volume, path := Path(ending).absolute(), step, space)
     write_json(Path(outputs.sidecar(ending)), metadata)
     return path
-
-
-def thickness_derivative(thickness: Volume, grid: Grid) -> Path:
-    return image_derivative(thickness.filed(grid, quantum=THICKNESS_MM), outputs.THICKNESS, THICKNESS_MM[0], Units="mm")
 
 
 def table_derivative(table: pd.DataFrame, ending: str) -> Path:

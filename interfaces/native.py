@@ -5,16 +5,17 @@ from typing import Any
 
 import numpy as np
 from nipype.interfaces.base import TraitedSpec, traits
-from scipy import ndimage
 
 from bids_app.anatomy import tissues
 from bids_app.image import bias
-from bids_app.image.morphology import eroded
+from bids_app.image.morphology import dilated
 from bids_app.interfaces import files
 from bids_app.interfaces.base import InputFile, Inputs, Step, derivative, derivatives, required
 from bids_app.io.images import load_grid
 from bids_app.io.working_maps import WorkingMaps, save_maps
 from bids_app.schema import outputs
+
+THICKNESS_MM = (0.001, np.int16)
 
 
 class ResampleToScan(Step):
@@ -63,7 +64,8 @@ class ResampleToScan(Step):
                 files.read_mask(intracranial).filed(grid), outputs.INTRACRANIAL_MASK, Type="ROI"
             )
         if inputs.has_thickness:
-            results["thickness"] = files.thickness_derivative(files.read(inputs.thickness_file), grid)
+            thickness = files.read(inputs.thickness_file).filed(grid, quantum=THICKNESS_MM)
+            results["thickness"] = write(thickness, outputs.THICKNESS, THICKNESS_MM[0], Units="mm")
         return results
 
 
@@ -73,8 +75,8 @@ class KeepMaps(Step):
     class input_spec(Inputs):
         white_file = required("from Segment")
         cortex_file = required("from Segment")
-        estimate_file = InputFile(desc="from Segment")
         labels_file = required("from Parcellate")
+        unmasked_file = required("from MeasureThickness")
         chords_file = required("from MeasureThickness")
         has_thickness = traits.Bool(mandatory=True, desc="from Tabulate")
 
@@ -82,15 +84,15 @@ class KeepMaps(Step):
         working_maps = derivative("a 4D image; undefined if the scan cannot give thickness")
 
     def compute(self) -> dict[str, Any]:
-        inputs, given = self.inputs, self.given("estimate_file")
+        inputs = self.inputs
         if not inputs.has_thickness:
             return {}
-        ids, white, cortex, chords = map(
-            files.read, (inputs.labels_file, inputs.white_file, inputs.cortex_file, inputs.chords_file)
+        paths = inputs.white_file, inputs.cortex_file, inputs.unmasked_file, inputs.chords_file
+        ids, (white, cortex, thickness, chords) = (
+            files.read(inputs.labels_file),
+            (files.read(own).data for own in paths),
         )
-        solid = white.data > 0.5
-        near = ndimage.maximum_filter(solid ^ eroded(solid), 5)  # elsewhere it means nothing, and would not compress
-        estimate = files.read(given).data * near if given else np.zeros_like(white.data)
-        maps = WorkingMaps(ids.affine, ids.data, white.data, cortex.data, estimate, chords.data)
+        near = dilated(dilated(dilated(white > 0.25)))  # the rest is not needed, and would not compress
+        maps = WorkingMaps(ids.affine, ids.data, white, cortex, thickness * near, chords)
         save_maps(maps, path := Path(outputs.WORKING_MAPS).absolute())
         return {"working_maps": path}

@@ -95,7 +95,7 @@ class BuildSurfaces(Step):
 
 
 class MeasureSurfaces(Step):
-    """Give the table and the label and thickness images the surfaces' parcels and values. What was n/a stays so."""
+    """Give the table and the label image the surfaces' parcels. What was n/a stays so."""
 
     class input_spec(Inputs):
         working_maps = required("from KeepMaps")
@@ -108,7 +108,6 @@ class MeasureSurfaces(Step):
     class output_spec(TraitedSpec):
         morph = derivative("TSV: region, measure and value, now with area")
         aparcaseg = derivative("FreeSurfer's ids")
-        thickness = derivative("millimetres, in each cortex voxel")
         vertex_thickness = derivatives("millimetres: 0 on the medial wall, and NaN where it is withheld")
         quality = measures("mean_thickness")
 
@@ -117,7 +116,7 @@ class MeasureSurfaces(Step):
         maps, grid = load_maps(Path(inputs.working_maps)), load_grid(Path(inputs.preproc))
         ids, thickness = volume_ids(parcels, DEFAULT_ATLAS), np.concatenate(read_values(inputs.raw_thickness))
         ribbon = Ribbon(maps, read_meshes(inputs.white), ids > 0)
-        image, rows = ribbon.painted(ids, maps.ids), ribbon.rows(ids, thickness, labels.CORTICAL_REGIONS)
+        image, rows = ribbon.labels(ids), ribbon.rows(ids, thickness, labels.CORTICAL_REGIONS)
         table = morphometry.revised(
             files.read_rows(inputs.morph), rows, morphometry.chord_rows(maps.chords, image.data)
         )
@@ -127,7 +126,6 @@ class MeasureSurfaces(Step):
         return {
             "morph": files.table_derivative(table, outputs.MORPH),
             "aparcaseg": files.image_derivative(image.filed(grid), outputs.APARCASEG),
-            "thickness": files.thickness_derivative(ribbon.painted(np.nan_to_num(thickness)), grid),
             "vertex_thickness": [write_map(values, hemi, "thickness") for hemi, values in sides],
             "quality": {"mean_thickness": means["Cortex"]},
         }

@@ -11,7 +11,6 @@ from bids_app.workflows.base import ends, join, network_options, reader, same
 from bids_app.workflows.surfaces import BUILT, init_surface_wf
 
 IMAGES = ("preproc", "brain_mask", "intracranial_mask", "aparcaseg", "dseg", "tpms", "thickness")
-REVISED = ("aparcaseg", "thickness")  # by the surfaces
 
 
 def init_anat_wf(
@@ -91,9 +90,9 @@ def init_anat_wf(
             (parcellate, native, same("labels_file")),
             (thickness, native, same("thickness_file")),
             (tabulate, native, same("has_thickness")),
-            (segment, keep, same("white_file", "cortex_file", "estimate_file")),
+            (segment, keep, same("white_file", "cortex_file")),
             (parcellate, keep, same("labels_file")),
-            (thickness, keep, same("chords_file")),
+            (thickness, keep, same("unmasked_file", "chords_file")),
             (tabulate, keep, same("has_thickness")),
             (conform, quality, same("scale")),
             (n4, quality, same("brain_file", "white_level")),
@@ -106,7 +105,7 @@ def init_anat_wf(
             (tabulate, quality, same("morph")),
             (register, outputnode, same("to_template")),
             (keep, outputnode, same("working_maps")),
-            (native, outputnode, same(*(own for own in IMAGES if own not in REVISED))),
+            (native, outputnode, same(*(own for own in IMAGES if own != "aparcaseg"))),
             (quality, outputnode, same("quality")),
         ]
     )
@@ -114,9 +113,11 @@ def init_anat_wf(
         nested = init_surface_wf()
         sources = (keep, "working_maps"), (tabulate, "morph"), (native, "preproc")
         workflow.connect([(node, nested, [(own, f"inputnode.{own}")]) for node, own in sources])
-        workflow.connect([(nested, outputnode, [(f"outputnode.{own}", own) for own in ("morph", *REVISED, *meshes)])])
+        workflow.connect(
+            [(nested, outputnode, [(f"outputnode.{own}", own) for own in ("morph", "aparcaseg", *meshes)])]
+        )
     else:
-        workflow.connect([(tabulate, outputnode, same("morph")), (native, outputnode, same(*REVISED))])
+        workflow.connect([(tabulate, outputnode, same("morph")), (native, outputnode, same("aparcaseg"))])
     join(workflow, "flags", [tabulate, quality, *([nested] if surfaces else [])], outputnode)
     join(workflow, "notes", [strip, tabulate], outputnode)
     if figures:

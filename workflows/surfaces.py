@@ -11,7 +11,7 @@ from bids_app.schema import outputs
 from bids_app.workflows.base import around, ends, same
 
 BUILT = (*outputs.SURFACES, "curv", "sulc", "parcels")
-MEASURED = ("morph", "aparcaseg", "thickness", "vertex_thickness")
+MEASURED = ("morph", "aparcaseg", "vertex_thickness")
 MAPS = ("white", "sphere", "curv", "sulc", "vertex_thickness")
 
 
@@ -20,8 +20,7 @@ def init_surface_wf(name: str = "surface_wf") -> Workflow:
 
     inputnode: `working_maps`, `morph` and `preproc`, from `init_anat_wf`.
     outputnode: the meshes `white`, `pial`, `midthickness`, `inflated` and `sphere`; on them, `vertex_thickness`,
-    `curv`, `sulc` and `parcels`; the maps on `fsaverage5`; the new `morph`, `aparcaseg` and `thickness`; `quality`
-    and `flags`.
+    `curv`, `sulc` and `parcels`; the maps on `fsaverage5`; the new `morph` and `aparcaseg`; `quality` and `flags`.
     """
     inputnode, outputnode = ends(
         ["working_maps", "morph", "preproc"], [*BUILT, *MEASURED, "fsaverage5", "quality", "flags"]

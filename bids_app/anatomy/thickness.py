@@ -31,13 +31,20 @@ class Surface:
 
 
 def measure_thickness(white: Volume, cortex: Volume, learnt: Volume | None = None) -> tuple[Surface, Volume]:
-    """The white surface, and a map that gives voxels near it the thickness at their nearest point."""
+    """The white surface, and a map that gives voxels near it the thickness at their nearest point.
+
+    `learnt` is the network's own estimate, if it makes one. It is the better guide from point to point, but leans
+    towards what is usual. So the two are averaged, and the mean over the whole cortex stays the rays'.
+    """
     spacing = white.grid.spacing
     voxel, points, normals, area = _white_surface(white.data, cortex.data, spacing)
     nearest = nearest_points(points, normals, white.data.shape, spacing)
-    thickness = trace_rays(points, normals, nearest, white.data + cortex.data, spacing)
+    tissue = np.ascontiguousarray(white.data + cortex.data, np.float32)
+    thickness = np.minimum(_trace(points, normals, spacing, nearest, tissue), MAX_THICKNESS_MM)
     if learnt:
-        thickness = blend(thickness, ndimage.map_coordinates(learnt.data, (points / spacing).T, order=1), area)
+        estimate = ndimage.map_coordinates(learnt.data, (points / spacing).T, order=1).clip(0, MAX_THICKNESS_MM)
+        shift = (estimate - thickness) / 2
+        thickness = (thickness + shift - shift @ area / max(area.sum(), 1)).clip(0, MAX_THICKNESS_MM)
     return Surface(voxel, points, area, thickness), white.like(np.append(thickness, 0).astype(np.float32)[nearest])
 
 
@@ -46,22 +53,6 @@ def nearest_points(
 ) -> np.ndarray:
     """For each voxel within reach outside a surface, the index of its nearest point; and -1 for the others."""
     return _nearest_points(points, normals, spacing, np.full(shape, -1, np.int32))
-
-
-def trace_rays(
-    points: np.ndarray, normals: np.ndarray, nearest: np.ndarray, tissue: np.ndarray, spacing: np.ndarray = ONE_MM
-) -> np.ndarray:
-    """The thickness at each point, in the probability of white matter or cortex."""
-    return _trace(points, normals, spacing, nearest, np.ascontiguousarray(tissue, np.float32)).clip(0, MAX_THICKNESS_MM)
-
-
-def blend(rays: np.ndarray, learnt: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """The network's own estimate is the better guide from point to point, but leans towards what is usual.
-
-    So the two are averaged, and the weighted mean stays the rays'.
-    """
-    shift = (learnt.clip(0, MAX_THICKNESS_MM) - rays) / 2
-    return (rays + shift - shift @ weights / max(weights.sum(), 1)).clip(0, MAX_THICKNESS_MM)
 
 
 def _white_surface(white: np.ndarray, cortex: np.ndarray, spacing: np.ndarray) -> tuple[np.ndarray, ...]:

@@ -10,7 +10,7 @@ from bids_app.errors import UnusableScanError
 from bids_app.io.images import READ_ERRORS
 from bids_app.volume import Grid
 
-STEPS = {"ids": 1, "white": 1 / 250, "cortex": 1 / 250, "estimate": 0.02, "chords": 0.5}
+STEPS = {"ids": 1, "white": 1 / 250, "cortex": 1 / 250, "thickness": 0.01, "chords": 0.5}
 
 
 @dataclass(frozen=True)
@@ -19,7 +19,7 @@ class WorkingMaps:
     ids: np.ndarray  # FreeSurfer's, with the network's parcels
     white: np.ndarray  # the probability of cerebral white matter
     cortex: np.ndarray  # and of cortex
-    estimate: np.ndarray  # the network's thickness in mm near the white surface; all 0 if it makes none
+    thickness: np.ndarray  # mm, near the white surface
     chords: np.ndarray  # mm
 
     @property

@@ -53,10 +53,7 @@ class Anatomy(Stage):
 
 class Surfaces(Stage):
     record, suffix, follows = "surfaces", "T1w", Anatomy
-    refines = (
-        outputs.MORPH,
-        *(own for image in (outputs.APARCASEG, outputs.THICKNESS) for own in (image, outputs.sidecar(image))),
-    )
+    refines = (outputs.MORPH, outputs.APARCASEG, outputs.sidecar(outputs.APARCASEG))
     endings = tuple(outputs.surface(hemi, kind) for hemi in HEMIS for kind in outputs.SURFACES)
     core_seconds = 10
     required = False

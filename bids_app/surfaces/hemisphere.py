@@ -5,18 +5,18 @@ from dataclasses import dataclass
 import numpy as np
 from nibabel import affines
 
-from bids_app.anatomy import thickness
 from bids_app.errors import UnusableScanError
 from bids_app.io.working_maps import WorkingMaps
 from bids_app.schema.legends import DEFAULT_ATLAS
-from bids_app.surfaces import pial, untangling
 from bids_app.surfaces.atlas import Folds, classify, shipped_atlas
 from bids_app.surfaces.fields import interpolate
 from bids_app.surfaces.filling import Filled
-from bids_app.surfaces.mesh import Mesh, directions
+from bids_app.surfaces.mesh import Mesh
+from bids_app.surfaces.pial import pial_surface
 from bids_app.surfaces.registration import Template, shipped_template
 from bids_app.surfaces.resampling import Sphere
 from bids_app.surfaces.unfolding import unfold
+from bids_app.surfaces.untangling import untangle
 from bids_app.surfaces.white import white_surface
 
 NUMBERS = 36  # of Desikan-Killiany's parcels, with the medial wall's 0
@@ -63,21 +63,21 @@ def register_hemisphere(filled: Filled, template: Template) -> Registered:
 
 def build_hemisphere(filled: Filled, maps: WorkingMaps, hemi: str) -> Hemisphere:
     own = register_hemisphere(filled, shipped_template(hemi))
-    mesh, white, lined = own.folds.sphere.mesh, own.white, 1 - own.votes[:, 0].astype(float)
-    parcels = classify(own.folds, shipped_atlas(DEFAULT_ATLAS, hemi), cortex := lined > 0.5, own.votes)
+    mesh, lined = own.folds.sphere.mesh, 1 - own.votes[:, 0].astype(float)
+    thickness = thickness_at(maps.thickness, own.white + filled.corner)
+    cortex = (lined > 0.5) & (thickness > 0)
+    parcels = classify(own.folds, shipped_atlas(DEFAULT_ATLAS, hemi), cortex, own.votes)
+    pial = pial_surface(mesh, own.white, filled, thickness, free=(2 * lined - 0.4).clip(0, 1))
+    white, pial, crossings = untangle(mesh, own.white, pial)
+    white, pial, inflated = (
+        affines.apply_affine(maps.affine, each + filled.corner) for each in (white, pial, own.inflated)
+    )
+    return Hemisphere(white, pial, inflated, own.folds, parcels, thickness * cortex, own.defects, crossings)
 
-    normals = directions(mesh.smooth(mesh.normals(white), 1))
-    nearest = thickness.nearest_points(white, normals, filled.inner.shape)
-    rays = values = thickness.trace_rays(white, normals, nearest, filled.outer)
-    if maps.estimate.any():
-        values = thickness.blend(rays, interpolate(maps.estimate, white + filled.corner), 1.0 * cortex)
 
-    distance, free = pial.distance_field(nearest, white, filled.inner > 0.5), (2 * lined - 0.4).clip(0, 1)
-    outer = pial.pial_surface(mesh, untangling.innermost(mesh, white), filled.outer, distance, rays, free)
-    white, outer, crossings = untangling.untangle(mesh, white, outer)
-    points = (affines.apply_affine(maps.affine, each + filled.corner) for each in (white, outer, own.inflated))
-    white, outer, inflated = points
-    return Hemisphere(white, outer, inflated, own.folds, parcels, values * cortex, own.defects, crossings)
+def thickness_at(thickness: np.ndarray, points: np.ndarray) -> np.ndarray:
+    """From the map of `measure_thickness`. Of the voxels around each point, only those with a value count."""
+    return interpolate(thickness, points) / interpolate((thickness > 0).astype(np.float32), points).clip(min=1e-9)
 
 
 def _votes(mesh: Mesh, white: np.ndarray, parcels: np.ndarray) -> np.ndarray:

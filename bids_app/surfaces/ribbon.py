@@ -32,10 +32,10 @@ class Ribbon:
         nearest[nearest < 0] = KDTree(points, 32, compact_nodes=False, balanced_tree=False).query(missed)[1]
         self.vertices = np.flatnonzero(cortex)[nearest]
 
-    def painted(self, values: np.ndarray, others: np.ndarray | None = None) -> Volume:
-        """The vertices' values in the voxels labelled as cortex, and `others` or 0 in the rest."""
-        data = np.zeros(self.labelled.shape, values.dtype) if others is None else others.copy()
-        data[self.labelled] = values[self.vertices[self.labelled[self.possible]]]
+    def labels(self, ids: np.ndarray) -> Volume:
+        """The label image, with the vertices' ids in the cortex."""
+        data = self.maps.ids.copy()
+        data[self.labelled] = ids[self.vertices[self.labelled[self.possible]]]
         return Volume(data, self.maps.affine)
 
     def rows(self, ids: np.ndarray, thickness: np.ndarray, regions: Mapping[str, list[int]]) -> pd.DataFrame:
