@@ -7,16 +7,14 @@ import sys
 from pathlib import Path
 
 import nibabel as nib
-import numpy as np
 import pandas as pd
-from boundaries import thickness_at, white_offsets
 from harness import DATA, FREESURFER, bids_app, held_out_subjects, image_of, record, status_of, values_of
 from nibabel.processing import resample_from_to
 from scipy import ndimage
+from surfaces import boundary_scores
 
 from bids_app.io.images import load_volume
-from bids_app.io.recon_surfaces import read_white_points
-from bids_app.schema import outputs
+from bids_app.schema import labels, outputs
 
 
 def cortex_kept(output: Path, subject: str) -> float:
@@ -32,34 +30,20 @@ def tissue_outside_ml(output: Path, subject: str) -> float:
     return float((ours.data[ndimage.distance_transform_edt(reference == 0) > 3] > 0).sum() / 1000)
 
 
-def at_white_points(output: Path, subject: str) -> dict[str, float]:
-    reference = read_white_points(FREESURFER / subject)
-    if not len(reference.points):
-        return {}
-    white, thickness = (
-        image_of(output, subject, own) for own in (outputs.TISSUE_PROBABILITIES["WM"], outputs.THICKNESS)
-    )
-    points = nib.affines.apply_affine(np.linalg.inv(white.affine), reference.points)
-    offsets = white_offsets(white.data, points)
-    return {
-        "white_distance": np.abs(offsets).mean(),
-        "white_offset": offsets.mean(),
-        "point_thickness_r": pd.Series(thickness_at(thickness.data, points)).corr(pd.Series(reference.thickness)),
-    }
-
-
 def score(output: Path, subject: str) -> dict[str, float]:
     scores = status_of(output, subject, "freesurfer")["quality"]
     scores["cortex_in_mask"] = cortex_kept(output, subject)
-    scores |= {"tissue_outside_ml": tissue_outside_ml(output, subject), **at_white_points(output, subject)}
+    scores |= {"tissue_outside_ml": tissue_outside_ml(output, subject), **boundary_scores(output, subject)}
     compared = values_of(output, subject, "desc-freesurfer_agreement")
     if "freesurfer" in compared and ("Cortex", "thickness") in compared.index:
         parcels = compared.xs("thickness", level="measure").filter(like="ctx-", axis=0)
+        ratios = compared["value"] / compared["freesurfer"]
         scores |= {
             "thickness": compared.loc[("Cortex", "thickness"), "value"],
             "freesurfer_thickness": compared.loc[("Cortex", "thickness"), "freesurfer"],
             "parcel_thickness_error": parcels["difference"].abs().mean(),
-            "icv_over_etiv": compared.loc[("ICV", "volume"), "value"] / compared.loc[("ICV", "volume"), "freesurfer"],
+            **{f"{name}_ratio": ratios[name, "volume"] for name in labels.WHOLE_BRAIN if (name, "volume") in ratios},
+            "icv_over_etiv": ratios["ICV", "volume"],
         }
     return scores
 

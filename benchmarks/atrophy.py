@@ -25,7 +25,7 @@ def main(output: Path) -> None:
         (bids / name / "anat").mkdir(parents=True, exist_ok=True)
         image.to_filename(bids / name / "anat" / f"{name}_T1w.nii")
         true[name] = np.bincount(ids.ravel())
-    bids_app(bids, derivatives := output / "derivatives", "participant")
+    bids_app(bids, derivatives := output / "derivatives", "participant", "--no-surfaces")
     results: dict[str, object] = {"states": {name: status_of(derivatives, name)["state"] for name in true}}
     for structure, sides in STRUCTURES.items():
         rows = {

@@ -26,18 +26,22 @@ def simulate(output: Path, name: str, cases: Cases) -> None:
             change(subject).to_filename(path)
 
 
-def measure(output: Path, subjects: list[str], cases: Cases) -> tuple[pd.DataFrame, dict[tuple[str, str], dict]]:
+def measure(
+    output: Path, subjects: list[str], cases: Cases, *more: str
+) -> tuple[pd.DataFrame, dict[tuple[str, str], dict]]:
     """By subject and case: the values, with a column for each measure and region; and the status records."""
     for name in subjects:
         simulate(output, name, cases)
     (chosen := output / "filter.json").write_text(json.dumps({"t1w": {"acquisition": list(cases)}}))
     options = "--participant-label", *subjects, "--bids-filter-file", chosen
-    bids_app(output / "bids", output / "derivatives", "participant", *options, may_refuse=True)
+    bids_app(output / "bids", output / "derivatives", "participant", *options, *more, may_refuse=True)
     values, records = {}, {}
     for name in subjects:
         for case in cases:
             prefix = output / "derivatives" / name / "anat" / f"{name}_acq-{case}"
             records[name, case] = json.loads(Path(f"{prefix}_{outputs.status('T1w')}").read_bytes())
+            if (later := Path(f"{prefix}_{outputs.status('surfaces')}")).exists():
+                records[name, case]["flag_codes"] += json.loads(later.read_bytes())["flag_codes"]
             if not records[name, case]["error"]:
                 table = pd.read_csv(f"{prefix}_{outputs.MORPH}", sep="\t", index_col=["measure", "region"])
                 values[name, case] = table["value"]

@@ -60,7 +60,8 @@ def status_of(output: Path, subject: str, record: str = "[TF]*") -> dict:
 
 
 def values_of(output: Path, subject: str, ending: str = "morph") -> pd.DataFrame:
-    return pd.read_csv(next(output.glob(f"{subject}/**/*_{ending}.tsv")), sep="\t", index_col=["region", "measure"])
+    path = min(output.glob(f"{subject}/**/*_{ending}.tsv"), key=lambda path: len(path.name))  # not an atlas's
+    return pd.read_csv(path, sep="\t", index_col=["region", "measure"])
 
 
 def image_of(output: Path, subject: str, ending: str) -> Volume:

@@ -41,6 +41,7 @@ def main(output: Path, subjects: list[str]) -> None:
     table = pd.DataFrame(
         {
             "thickness": values["thickness", "Cortex"],
+            "area": values["area", "Cortex"],
             "cortex": volume["Cortex"],
             "hippocampi": volume.filter(like="Hippocampus").sum(axis=1),
             "ventricles": volume.filter(like="Lateral-Ventricle").sum(axis=1),
@@ -57,12 +58,15 @@ def main(output: Path, subjects: list[str]) -> None:
         lowest_score=score.min(),
         highest_score=score.max(),
     )
+    parcels = percent_change(values.filter(like="ctx-")).xs("rescan", level=1).abs()
     growth = np.mean([load(name).ventricle_growth(VENTRICLE_MM) for name in subjects])
     results = {
         "subjects": subjects,
         "scanners_mean_abs_percent": change[list(SCANNERS)].mean().mean().round(2),
         "scanners_worst_percent": change[list(SCANNERS)].max().max().round(2),
         "rescan_mean_abs_percent": change["rescan"].mean().round(2),
+        "rescan_area_percent": percent["area"].xs("rescan", level=1).abs().mean().round(2),
+        "rescan_median_parcel_percent": parcels.T.groupby(level="measure").median().mean(axis=1).round(2).to_dict(),
         "thinning_slopes": (lost @ true / (true @ true)).round(3).to_dict(),
         "true_ventricle_percent": round(100 * (growth - 1), 1),
         "flags": {" ".join(key): codes for key, own in records.items() if (codes := own["flag_codes"])},

@@ -1,5 +1,6 @@
 """The step that writes a scan's results as a FreeSurfer subject folder."""
 
+import itertools
 import math
 from pathlib import Path
 from typing import Any
@@ -23,7 +24,7 @@ from bids_app.volume import Volume, bounding_box
 
 WHITE_LEVEL = 110
 SURFACES = {"pial": "pial", "midthickness": "midthickness", "inflated": "inflated"}
-SURFACES |= {"white": "white", "smoothwm": "white", "orig": "white", "sphere": "sphere", "sphere.reg": "sphere"}
+SURFACES |= {"white": "white", "smoothwm": "white", "sphere": "sphere", "sphere.reg": "sphere"}
 MEASURES = {  # of aseg.stats, by their short names
     **{name: (name.replace("Vol", ""), name) for name in labels.WHOLE_BRAIN},
     "lhCortexVol": ("lhCortex", "Left-Cerebral-Cortex"),
@@ -96,22 +97,30 @@ class ExportFreeSurfer(Step):
         box = bounding_box(mask.data > 0, margin=2)
         folder = SubjectFolder(path, affines.apply_affine(mask.affine, [(own.start + own.stop) // 2 for own in box]))
 
-        def conformed(volume: Volume) -> np.ndarray:
-            return registration.resample(volume.crop(box), np.eye(4), folder.grid, labels=True).data
+        def conformed(volume: Volume, *, labels: bool = True) -> np.ndarray:
+            """Only the box that the volume covers is computed."""
+            corners = list(itertools.product(*((-1, size) for size in volume.data.shape)))
+            places = affines.apply_affine(np.linalg.solve(folder.grid.affine, volume.affine), corners).clip(0, 255)
+            part = tuple(
+                map(slice, places.min(axis=0).astype(int).tolist(), (places.max(axis=0).astype(int) + 1).tolist())
+            )
+            data = np.zeros(folder.grid.shape, volume.data.dtype, order="F")
+            data[part] = registration.resample(volume, np.eye(4), folder.grid.crop(part), labels=labels).data
+            return data
 
-        ids = {name: conformed(files.load(own, np.int16)) for name, own in label_files.items()}
-        image = registration.resample(head, np.eye(4), folder.grid).data
+        ids = {name: conformed(files.load(own, np.int16).crop(box)) for name, own in label_files.items()}
+        image = conformed(head, labels=False)
         image *= WHITE_LEVEL / np.median(image[np.isin(ids[DEFAULT_ATLAS], (2, 41))])
         image, aseg = image.round().clip(0, 255).astype(np.uint8), ids[DEFAULT_ATLAS]
         aseg = np.where(aseg < 1000, aseg, np.where(aseg < 2000, 3, 42)).astype(np.uint8)
-        volumes = dict.fromkeys(("orig", "T1"), image) | dict.fromkeys(("brain", "brainmask"), image * conformed(mask))
-        for name, data in (
-            volumes | {"aseg": aseg} | {f"{_stem(name)}+aseg": own for name, own in ids.items()}
-        ).items():
-            folder.volume(name, data)
+        folder.volume(image, "orig", "T1")
+        folder.volume(image * conformed(mask.crop(box)), "brain", "brainmask")
+        folder.volume(aseg, "aseg")
+        for name, own in ids.items():
+            folder.volume(own, f"{_stem(name)}+aseg")
         folder.talairach(files.read_transform(self.inputs.to_template))
 
-        table, counts = read_numbers(Path(self.inputs.morph)), np.bincount(aseg.ravel(), minlength=256)
+        table, counts = read_numbers(Path(self.inputs.morph)), np.bincount(aseg[aseg > 0], minlength=256)
         folder.stats(
             "aseg",
             [(long, short, long, table[region, "volume"][0], "mm^3") for short, (long, region) in MEASURES.items()],

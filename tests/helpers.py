@@ -54,7 +54,7 @@ def read_tsv(path):
 
 
 def morph(output, label):
-    [path] = output.glob(f"sub-{label}/**/*_morph.tsv")
+    [path] = (path for path in output.glob(f"sub-{label}/**/*_morph.tsv") if "_seg-" not in path.name)
     return read_tsv(path).set_index(["region", "measure"])["value"]
 
 

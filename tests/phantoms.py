@@ -1,9 +1,9 @@
 """Cortex of known thickness, with exact partial volumes."""
 
 import numpy as np
+from matplotlib.path import Path as Polygon
 from nibabel import affines
 from scipy import ndimage
-from matplotlib.path import Path as Polygon
 from scipy.spatial import KDTree
 from scipy.spatial.transform import Rotation
 

@@ -1,5 +1,6 @@
 """Writing the files of a FreeSurfer subject folder."""
 
+import shutil
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -32,8 +33,10 @@ class SubjectFolder:
         """FreeSurfer's conformed one."""
         return Grid(SHAPE, affines.from_matvec(LIA, self.centre - LIA @ np.divide(SHAPE, 2)))
 
-    def volume(self, name: str, data: np.ndarray) -> None:
-        nib.MGHImage(data, self.grid.affine).to_filename(self._file(f"mri/{name}.mgz"))
+    def volume(self, data: np.ndarray, name: str, *copies: str) -> None:
+        nib.MGHImage(data, self.grid.affine).to_filename(path := self._file(f"mri/{name}.mgz"))
+        for copy in copies:
+            shutil.copyfile(path, path.with_stem(copy))
 
     def talairach(self, to_mni152: np.ndarray) -> None:
         rows = "\n".join(

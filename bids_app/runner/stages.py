@@ -61,6 +61,11 @@ class Surfaces(Stage):
     def is_asked_for(self, job: Job) -> bool:
         return job.settings.surfaces
 
+    def preload(self) -> None:
+        from bids_app.surfaces.warm_up import warm_up
+
+        warm_up()
+
     def provenance(self, job: Job, earlier: Status | None) -> dict[str, Any]:
         return {}
 
