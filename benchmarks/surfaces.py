@@ -100,7 +100,7 @@ def soundness(output: Path, prefix: Path) -> dict[str, object]:
 
 def score(output: Path, subject: str) -> dict[str, float]:
     dice = {f"dice_{atlas}": atlas_dice(output, subject, atlas) for atlas in legends.FREESURFER_ATLASES}
-    return boundary_scores(output, subject) | area_scores(output, subject) | dice
+    return area_scores(output, subject) | dice
 
 
 def main(output: Path) -> None:
@@ -110,7 +110,7 @@ def main(output: Path) -> None:
     bids_app(DATA / "t1w", t1w, "participant")
     for dataset, subjects in OTHERS.items():
         bids_app(DATA / dataset, output / dataset, "participant", "--participant-label", *subjects)
-    table = pd.DataFrame({subject: score(t1w, subject) for subject in tested})
+    table = pd.DataFrame({subject: boundary_scores(t1w, subject) | score(t1w, subject) for subject in tested})
     table["mean"] = table.mean(axis=1)
     folders = [output / dataset for dataset in ("t1w", *OTHERS)]
     results = {

@@ -88,8 +88,8 @@ class ExportFreeSurfer(Step):
                 parcels, legend = gifti.load_labels(Path(own[side]))
                 folder.annotation(f"{lh}.{_stem(name)}", parcels, legend)
                 _parcel_stats(folder, f"{lh}.{_stem(name)}", hemi, parcels, legend, thickness, Path(own[3]))
-        source = self.given("source") or checksum([Path(inputs.preproc)])
-        exports.deliver(folder.path, target, source, checksum(map(Path, inputs.white)))
+        scan = self.given("source") or checksum([Path(inputs.preproc)])
+        exports.deliver(folder.path, target, scan, checksum(map(Path, inputs.white)))
         return {"subject_dir": target}
 
     def _volumes(self, path: Path, label_files: dict[str, str]) -> SubjectFolder:
@@ -148,7 +148,7 @@ def _parcel_stats(
 ) -> None:
     table = files.read_rows(str(morph)).set_index(["region", "measure"])["value"]
     spread, counts = pd.Series(thickness, dtype=float).groupby(parcels).std(), np.bincount(parcels, minlength=1000)
-    rows = [
+    rows: list[tuple[Any, ...]] = [
         (
             one_word(legend.names[number]),
             counts[number],

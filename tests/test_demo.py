@@ -41,7 +41,7 @@ def test_the_bids_validator_finds_no_error(demo, folder):
 
 def test_the_images_agree_with_each_other_and_with_the_table(demo, output):
     source, table = nib.load(demo / "bids" / f"{PREFIX}_T1w.nii.gz"), morph(output, "simulated1")
-    for path in (output / PREFIX).parent.glob("*.nii.gz"):
+    for path in set((output / PREFIX).parent.glob("*.nii.gz")) - {output / f"{PREFIX}_desc-working_maps.nii.gz"}:
         assert nib.load(path).shape == source.shape
         assert np.allclose(nib.load(path).affine, source.affine)
     ids, mask = load(output, "desc-aparcaseg_dseg"), load(output, "desc-brain_mask")

@@ -1,10 +1,12 @@
 """Forms of one real head that change its voxels; test_images.py has those that change only its file."""
 
+import shutil
+
 import nibabel as nib
 import numpy as np
 import pytest
 from forms import FORMS, load_head
-from helpers import DATA, command, make_dataset, morph, needs_data, status
+from helpers import DATA, command, in_process, make_dataset, morph, needs_data, status
 
 pytestmark = needs_data
 MEASURES = [("Cortex", "thickness"), ("Cortex", "volume"), ("Left-Cerebral-White-Matter", "volume"), ("ICV", "volume")]
@@ -21,7 +23,7 @@ def output(tmp_path_factory):
         for name in names:
             image = FORMS[name](image, brain)
         make_dataset(root / "bids", {f"sub-{label}/anat/sub-{label}_T1w.nii": image})
-    result = command(root / "bids", root / "out", "participant")
+    result = command(root / "bids", root / "out", "participant", "--no-surfaces")
     assert result.returncode == 0, result.stderr
     return root / "out"
 
@@ -43,3 +45,18 @@ def test_a_form_agrees_with_the_clean_scan(output, label):
 def test_thickness_survives_voxels_of_one_and_a_half_millimetres(output):
     ratio = morph(output, "voxel15") / morph(output, "clean")
     assert ratio["Cortex", "thickness"] == pytest.approx(1, abs=0.02)
+
+
+def test_surfaces_added_later_keep_the_volumes_and_the_mean_thickness(output, tmp_path):
+    later = shutil.copytree(output / "sub-voxel15", tmp_path / "sub-voxel15").parent
+    assert in_process(output.parent / "bids", later, "participant", "--participant-label", "voxel15") == 0
+    before, after = morph(output, "voxel15"), morph(later, "voxel15")
+    assert (status(later, "voxel15"), status(later, "voxel15", "surfaces")["state"]) == (
+        status(output, "voxel15"),
+        "done",
+    )
+    assert (("Cortex", "area") in before, after["Cortex", "area"] > 1e5) == (False, True)
+    assert after["Cortex"][["volume", "thickness"]].to_numpy() == pytest.approx(
+        before["Cortex"][["volume", "thickness"]].to_numpy(), rel=0.005
+    )
+    assert after["Left-Hippocampus", "volume"] == before["Left-Hippocampus", "volume"]

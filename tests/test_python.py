@@ -12,12 +12,13 @@ from pathlib import Path
 import nibabel as nib
 import numpy as np
 import pytest
-from helpers import in_process, lesion_ml, make_dataset, nifti, read_tsv, snapshot, status
+from helpers import in_process, lesion_ml, make_dataset, nifti, read_tsv, snapshot
 
 import bids_app
 from bids_app import interfaces
 from bids_app.errors import NothingMatchedError, UnusableScanError, UsageError
 from bids_app.interfaces import files
+from bids_app.io.results import read_results
 from bids_app.schema import labels
 from bids_app.volume import Volume
 from bids_app.workflows import execution, init_glioma_wf
@@ -49,7 +50,8 @@ def test_the_functions_give_the_commands_results(script, demo, glioma):
     Path("OUT").symlink_to(output := demo / "derivatives")
     names = runpy.run_path(script(FUNCTIONS))
     assert names["result"].table.equals(read_tsv(output / of(1, "morph.tsv")))
-    assert names["result"].quality == status(output, "simulated1")["quality"]
+    assert names["result"].quality == read_results(output, Path(of(1, "")[:-1])).status.quality
+    assert np.array_equal(names["points"], nib.load(output / of(1, "hemi-L_pial.surf.gii")).agg_data("pointset"))
     assert np.array_equal(
         *(nib.load(p).dataobj for p in ("aparcaseg.nii.gz", output / of(1, "desc-aparcaseg_dseg.nii.gz")))
     )
@@ -125,10 +127,8 @@ def test_nested_workflows_under_multiproc_give_the_commands_tables_and_are_cache
 
     images = run()
     for label, name in enumerate(("first", "second"), 1):
-        assert (
-            Path("results", name, "morph.tsv").read_text()
-            == (demo / "derivatives" / of(label, "morph.tsv")).read_text()
-        )
+        tables = Path("results", name, "morph.tsv"), demo / "derivatives" / of(label, "morph.tsv")
+        assert tables[0].read_text() == tables[1].read_text()
     assert run() == images != {}
 
 

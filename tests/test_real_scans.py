@@ -5,6 +5,7 @@ import nibabel as nib
 import numpy as np
 import pandas as pd
 import pytest
+import surfaces
 from helpers import DATA, GLIOMA, command, in_process, morph, needs_data, read_tsv, status
 from nibabel.processing import resample_from_to
 
@@ -28,7 +29,16 @@ TEST_SPLIT = ["avanto10", "aomic01", "aomic02", "lemon01"]
 def output(tmp_path_factory):
     folder = tmp_path_factory.mktemp("real")
     result = command(
-        DATA / "t1w", folder, "participant", "--participant-label", *TEST_SPLIT, "--fs-subjects-dir", FREESURFER
+        DATA / "t1w",
+        folder,
+        "participant",
+        "--participant-label",
+        *TEST_SPLIT,
+        "--fs-subjects-dir",
+        FREESURFER,
+        "--atlas",
+        "DKT",
+        "Destrieux",
     )
     assert result.returncode == 0, result.stderr
     return folder
@@ -36,7 +46,9 @@ def output(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def boundary_scores(output):
-    return pd.DataFrame([accuracy.score(output, f"sub-{label}") for label in TEST_SPLIT])
+    return pd.DataFrame(
+        [accuracy.score(output, f"sub-{label}") | surfaces.score(output, f"sub-{label}") for label in TEST_SPLIT]
+    )
 
 
 @pytest.mark.parametrize(("kind", "least"), [("cortex", 0.91), ("wm", 0.95), ("subcortical", 0.87), ("parcels", 0.8)])

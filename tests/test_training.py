@@ -76,7 +76,14 @@ def test_fine_tuned_bundles_are_used_by_the_participant_level(demo, tmp_path, ca
     assert (in_process(*train, "--task", "anatomy", "--seed", 1), "other data or settings" in caplog.text) == (64, True)
 
     result = command(
-        demo / "bids", tmp_path / "out", "participant", "--participant-label", "simulated2", "--model", bundle
+        demo / "bids",
+        tmp_path / "out",
+        "participant",
+        "--participant-label",
+        "simulated2",
+        "--model",
+        bundle,
+        "--no-surfaces",
     )
     assert result.returncode == 0, result.stderr
     assert (

@@ -1,9 +1,11 @@
 """What cannot be measured says so: the checks on phantoms, and the command on a real head that training never saw."""
 
+import shutil
+
 import numpy as np
 import pytest
 from faults import FAULTS
-from helpers import DATA, command, make_dataset, morph, needs_data, status
+from helpers import DATA, command, make_dataset, morph, needs_data, read_tsv, status
 from perturbations import Subject
 from scipy import ndimage
 
@@ -98,7 +100,7 @@ def output(tmp_path_factory):
     make_dataset(root / "bids", {f"sub-{name}/anat/sub-{name}_T1w.nii": image for name, image in images.items()})
     real = DATA / "wmh/sub-ljubljana07/anat/sub-ljubljana07_ce-gad_T1w.nii.gz"
     make_dataset(root / "bids", {"gadolinium": real.read_bytes()})
-    assert command(root / "bids", root / "out", "participant").returncode == 1
+    assert command(root / "bids", root / "out", "participant", "--no-surfaces").returncode == 1
     return root / "out"
 
 
@@ -130,3 +132,18 @@ def test_a_head_with_its_chin_up_has_the_same_numbers(output):
     assert ratio[deep].to_numpy() == pytest.approx(1, abs=0.025)
     assert ratio["Cortex", "thickness"] == pytest.approx(1, abs=0.01)
     assert status(output, "chinup")["state"] == status(output, "clean")["state"] == "done"
+
+
+@needs_data
+def test_what_is_withheld_stays_so_on_the_surfaces_and_in_other_atlases(output, tmp_path):
+    for label in ("cavity", "motion"):
+        shutil.copytree(output / f"sub-{label}", tmp_path / f"sub-{label}")
+    options = "--participant-label", "cavity", "motion", "--atlas", "DKT"
+    assert command(output.parent / "bids", tmp_path, "participant", *options).returncode == 0
+    before, after = morph(output, "cavity"), morph(tmp_path, "cavity")
+    assert after[before.index].isna().equals(before.isna())
+    assert after[["ctx-lh-entorhinal", "BrainSegVol"]].isna().all()
+    assert after["ctx-rh-entorhinal"].notna().all()
+    other = read_tsv(tmp_path / "sub-cavity/anat/sub-cavity_seg-DKT_morph.tsv").groupby("region")["value"].count()
+    assert (other["ctx-lh-entorhinal"], other["ctx-rh-entorhinal"]) == (0, 3)
+    assert "need a scan that gives thickness" in status(tmp_path, "motion", "surfaces")["error"]

@@ -64,10 +64,9 @@ def save_map(values: np.ndarray, hemi: str, name: str, path: Path) -> None:
 def save_labels(parcels: np.ndarray, legend: Legend, hemi: str, name: str, path: Path) -> None:
     table = gifti.GiftiLabelTable()
     for number, text in legend.names.items():
-        label = gifti.GiftiLabel(
-            number, *(own / 255 for own in bytes.fromhex(legend.colours[number][1:])), float(number > 0)
-        )
-        label.label = text
+        red, green, blue = (own / 255 for own in bytes.fromhex(legend.colours[number][1:]))
+        label = gifti.GiftiLabel(number, red, green, blue, float(number > 0))
+        label.label = text  # type: ignore[attr-defined]
         table.labels.append(label)
     _save(gifti.GiftiDataArray(parcels, "label", "int32", meta={"Name": name}), hemi, path, table)
 

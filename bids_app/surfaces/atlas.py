@@ -18,7 +18,7 @@ from bids_app.surfaces import fsaverage
 from bids_app.surfaces.resampling import Sphere, resample
 
 SHIPPED = Path(__file__).with_name("atlases.safetensors")  # made by scripts/learn_atlases.py
-FEATURE_WEIGHTS = np.float32([0.6, 0.5])  # of depth and curvature, in units of their SD
+FEATURE_WEIGHTS = (0.6, 0.5)  # of depth and curvature, in units of their SD
 GUIDE_WEIGHT = 0.4
 RARE = 0.003  # a probability below which a parcel is not stored
 SHRINKAGE = 0.1  # a parcel this improbable has features halfway to those of all the parcels there
