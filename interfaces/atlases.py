@@ -9,12 +9,12 @@ from nipype.interfaces.base import TraitedSpec, traits
 
 from bids_app.interfaces import files
 from bids_app.interfaces.base import InputFile, Inputs, Step, derivative, derivatives, required
-from bids_app.interfaces.surfaces import pair, read_meshes, read_values, volume_ids, write_labels
+from bids_app.interfaces.surfaces import pair, read_meshes, read_values, write_labels
 from bids_app.io.atlases import read_atlas_file
 from bids_app.io.images import load_grid
 from bids_app.io.working_maps import load_maps
 from bids_app.schema import labels, legends, outputs
-from bids_app.schema.legends import HEMIS, Legend
+from bids_app.schema.legends import HEMIS, Legend, volume_ids
 from bids_app.surfaces import atlas
 from bids_app.surfaces.resampling import Sphere
 from bids_app.surfaces.ribbon import Ribbon

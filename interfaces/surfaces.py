@@ -14,7 +14,7 @@ from bids_app.io import gifti
 from bids_app.io.images import load_grid
 from bids_app.io.working_maps import load_maps
 from bids_app.schema import labels, legends, outputs
-from bids_app.schema.legends import DEFAULT_ATLAS, HEMIS
+from bids_app.schema.legends import DEFAULT_ATLAS, HEMIS, volume_ids
 from bids_app.surfaces import fsaverage, quality, standard
 from bids_app.surfaces.filling import fill_hemispheres
 from bids_app.surfaces.hemisphere import build_hemisphere
@@ -45,12 +45,6 @@ def write_map(values: np.ndarray, hemi: str, measure: str, space: str | None = N
 def write_labels(parcels: np.ndarray, legend: legends.Legend, hemi: str, atlas: str) -> Path:
     gifti.save_labels(parcels, legend, hemi, atlas, path := Path(outputs.vertex_labels(hemi, atlas)).absolute())
     return path
-
-
-def volume_ids(parcels: list[np.ndarray], atlas: str) -> np.ndarray:
-    """Both hemispheres' parcel numbers as a volume's ids."""
-    ids = [(own + legends.first_id(atlas, hemi)) * (own > 0) for hemi, own in zip(HEMIS, parcels, strict=True)]
-    return np.concatenate(ids).astype(np.int16)
 
 
 class BuildSurfaces(Step):

@@ -10,7 +10,8 @@ from bids_app import __version__
 from bids_app.cli.options import Option
 from bids_app.cli.parser import EXIT_CODES, build_parser
 
-UNMOUNTED = {"work_dir", "export_freesurfer"}  # Boutiques mounts only inputs of type File, which must exist; scratch may be lost
+# Boutiques mounts only inputs of type File, which must exist. Export to a folder inside OUT.
+UNMOUNTED = {"work_dir", "export_freesurfer"}
 NOT_IN_A_RUN = {"version", "demo"}
 
 

@@ -13,7 +13,7 @@ from bids_app.io.status import Status, status_path, write_status
 from bids_app.schema import labels
 from bids_app.settings import AnalysisSettings, Contrast, GroupSettings
 
-KEYS = [("ICV", "volume"), *((region, "volume") for region in (*labels.REGIONS, "BrainSegVol", "BrainSegVolNotVent"))]
+KEYS = [("ICV", "volume"), *((region, "volume") for region in labels.REGIONS)]
 KEYS += [(region, own) for region in labels.CORTICAL_REGIONS for own in ("thickness", "thickness_chord", "area")]
 THICKNESS, HIPPOCAMPUS, ICV = FEW = [("Cortex", "thickness"), ("Left-Hippocampus", "volume"), ("ICV", "volume")]
 PROVENANCE = {"version": "0.1.0", "models": {"anatomy": "a" * 64}, "normalisation": "landmarks"}

@@ -23,6 +23,7 @@ from studies import (
 
 from bids_app.errors import InvalidDatasetError
 from bids_app.group.analysis import analyse
+from bids_app.group.cautions import study_cautions
 from bids_app.group.collect import collect
 from bids_app.io.checksum import checksum
 from bids_app.schema.flags import Flag
@@ -192,3 +193,12 @@ def test_a_table_as_people_type_it_gives_the_clean_tables_answer(tmp_path):
     typed.assign(age=typed["age"].mask(typed.index == 5, "888")).to_csv(path, sep="\t", index=False)
     with pytest.raises(InvalidDatasetError, match=r"'888' for sub-005 \(participants.tsv, line 7\)"):
         analysis_of(folders, "age")
+
+
+def test_parcels_with_and_without_surfaces_are_not_pooled(tmp_path):
+    folders = simulate_study(tmp_path, 12, keys=(keys := [*FEW, ("ctx-lh-insula", "thickness")]))
+    for number in range(9):
+        write_scan(folders[1], f"sub-{number:03}", dict.fromkeys(keys, 1 + number), quality={"surface_defects": 20})
+    summary = summary_of(folders)
+    assert list(summary.study.usable.count()[keys]) == [12, 12, 12, 9]
+    assert any("lobes of sub-009, sub-010, sub-011" in warning for warning in study_cautions(summary.study))

@@ -16,6 +16,11 @@ def study_cautions(study: Study) -> Iterator[str]:
     for kind, reason in REASONS.items():
         if len(names := study.excluded.index[study.excluded == reason]):
             yield f"Left out of the statistics for {reason}, unless you add --include {kind}: {', '.join(names)}."
+    if len(names := study.other_borders.index[study.other_borders]):
+        yield (
+            f"Only some scans have surfaces, which move the parcels' borders, so the statistics leave out the parcels "
+            f"and lobes of {', '.join(names)}. If --no-surfaces is the cause, run the participant level without it."
+        )
     if study.lesioned and "lesioned" not in study.include:
         yield (
             f"A lesion touches {study.touched[study.included].sum(axis=None)} values of {', '.join(study.lesioned)}. "

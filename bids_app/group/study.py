@@ -5,6 +5,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from bids_app.group.acquisitions import acquisition_names
@@ -14,6 +15,7 @@ from bids_app.settings import Unlike
 from bids_app.stats.model import ICV
 
 REASONS: dict[Unlike, str] = {"enhanced": "contrast agent", "coarse": "coarse voxels"}
+DIVIDED = [name for name in labels.CORTICAL_REGIONS if not name.endswith("Cortex")]  # parcels and lobes
 
 
 @dataclass(frozen=True)
@@ -52,16 +54,22 @@ class Study:
     def touched(self) -> pd.DataFrame:
         """Whether a lesion touches each value. Any lesion touches the whole-brain volumes."""
         regions = self.values.columns.get_level_values("region")
-        whole = ~regions.isin([*labels.REGIONS, ICV[0]])
         touched = pd.DataFrame(False, self.values.index, self.values.columns)
         for name, own in self.lesioned.items():
-            touched.loc[name] = regions.isin(own) | whole
+            touched.loc[name] = regions.isin([*own, *labels.WHOLE_BRAIN])
         return touched
+
+    @cached_property
+    def other_borders(self) -> pd.Series:
+        """Surfaces move the parcels' borders. These are the scans with them or without, whichever are fewer."""
+        built = self.quality.reindex(columns=["surface_defects"]).iloc[:, 0].notna()
+        return self.included & (built != (built[self.included].mean() >= 0.5))
 
     @cached_property
     def usable(self) -> pd.DataFrame:
         """The values that statistics may use."""
         values = self.values.where(self.included, axis=0)
+        values.loc[self.other_borders, values.columns.get_level_values("region").isin(DIVIDED)] = np.nan
         return values if "lesioned" in self.include else values.mask(self.touched)
 
     @property

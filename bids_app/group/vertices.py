@@ -11,16 +11,18 @@ from scipy.sparse import csgraph
 
 from bids_app.errors import NothingMatchedError
 from bids_app.group.design import Design
-from bids_app.group.fsaverage import HEMISPHERES, VERTICES, load_mesh, load_parcels
+from bids_app.group.fsaverage import load_mesh, load_parcels
 from bids_app.group.maps import MEASURES, find_maps, read_map
 from bids_app.group.study import Study
 from bids_app.group.wording import exchangeable
 from bids_app.schema import labels
+from bids_app.schema.legends import HEMIS
 from bids_app.stats.contrasts import ALPHA
 from bids_app.stats.mesh import smooth
 from bids_app.stats.model import Effect, Model
 from bids_app.stats.permutation import draw_shuffles
 from bids_app.stats.vertexwise import vertex_effects
+from bids_app.surfaces.fsaverage import VERTICES
 
 VISITS_AT_ONCE = 64
 MAX_WALL_SHARE = 0.1  # of the scans, in which a tested vertex may be on the medial wall
@@ -99,7 +101,7 @@ def _clusters(table: pd.DataFrame) -> list[dict[str, Any]]:
             at_peak = {**table.loc[peak], **dict(zip("xyz", mesh.points[peak].round(1), strict=True))}
             rows.append(
                 {f"peak_{name}": value for name, value in (at_peak | {"vertex": peak % VERTICES}).items()}
-                | {"hemisphere": list(HEMISPHERES)[peak // VERTICES], "n_vertices": len(own), "area_mm2": area}
+                | {"hemisphere": list(HEMIS)[peak // VERTICES], "n_vertices": len(own), "area_mm2": area}
                 | {"regions": ", ".join(f"{name} {share:.0%}" for name, share in shares.items() if share > 0.005)}
                 | {"p_fwe": own["p_fwe"].min()}
             )

@@ -46,7 +46,11 @@ class SubjectFolder:
         self._file("mri/transforms/talairach.xfm").write_text(text)
 
     def surface(self, name: str, points: np.ndarray, faces: np.ndarray) -> None:
-        geometry: dict[str, object] = {"head": [2, 0, 20], "valid": "1  # volume info valid", "filename": "../mri/orig.mgz"}
+        geometry: dict[str, object] = {
+            "head": [2, 0, 20],
+            "valid": "1  # volume info valid",
+            "filename": "../mri/orig.mgz",
+        }
         geometry |= {"volume": SHAPE, "voxelsize": (1, 1, 1), "cras": self.centre}
         geometry |= dict(zip(("xras", "yras", "zras"), LIA.T, strict=True))
         moved = points if "sphere" in name else points - self.centre

@@ -7,7 +7,8 @@ from matplotlib.collections import PolyCollection
 from matplotlib.colors import ListedColormap, Normalize
 from matplotlib.figure import Figure
 
-from bids_app.group.fsaverage import VERTICES, load_mesh
+from bids_app.group.fsaverage import load_mesh
+from bids_app.surfaces.fsaverage import VERTICES
 
 # Each with its hemisphere, and the way that the x axis points: towards the viewer or away.
 VIEWS = {"Left lateral": (0, -1), "Left medial": (0, 1), "Right medial": (1, -1), "Right lateral": (1, 1)}

@@ -24,7 +24,7 @@ STYLE: dict[Any, object] = {
     "axes.spines.right": False,
     "svg.hashsalt": "bids_app",  # the same results give the same file
 }
-GREYS = "Light grey is below the threshold, and dark grey was not tested. Parcel borders are model-labelled."
+GREYS = "Light grey is below the threshold, and dark grey was not tested. Parcel borders are approximate."
 
 
 def write_figures(analysis: Analysis, folder: Path) -> dict[Path, str]:

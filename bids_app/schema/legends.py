@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
+import numpy as np
+
 HEMIS = {"L": "lh", "R": "rh"}
 DEFAULT_ATLAS = "DK"  # Desikan-Killiany
 EXTRA_ATLASES = ("DKT", "Destrieux")
@@ -28,6 +30,12 @@ class Legend:
 
 def first_id(atlas: str, hemi: str) -> int:
     return FIRST_IDS.get(atlas, 1000) + 1000 * (hemi == "R")
+
+
+def volume_ids(parcels: list[np.ndarray], atlas: str) -> np.ndarray:
+    """Both hemispheres' parcel numbers as a volume's ids."""
+    ids = [(own + first_id(atlas, hemi)) * (own > 0) for hemi, own in zip(HEMIS, parcels, strict=True)]
+    return np.concatenate(ids).astype(np.int16)
 
 
 def region_name(hemi: str, parcel: str) -> str:
