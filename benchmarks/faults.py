@@ -25,7 +25,7 @@ LEAST_MM3 = 1000  # smaller regions vary by more than a few per cent between any
 
 
 def main(output: Path, subjects: list[str]) -> None:
-    values, records = measure(output, subjects, ORIGINAL | FAULTS)
+    values, records = measure(output, subjects, ORIGINAL | FAULTS, "--no-surfaces")
     errors, results = percent_change(values).abs(), {}
     for case in FAULTS:
         for name in subjects:

@@ -39,7 +39,7 @@ def main(output: Path, subject: str = "sub-aomic01") -> None:
         image, brain = load_head(DATA / "t1w", subject)
         for name, form in {"clean": lambda image, _: image, **FORMS}.items():
             make_dataset(output / "bids", {f"sub-{name}/anat/sub-{name}_T1w.nii": form(image, brain)})
-    bids_app(output / "bids", results := output / "derivatives", "participant")
+    bids_app(output / "bids", results := output / "derivatives", "participant", "--no-surfaces")
     clean = values_of(results, "sub-clean")["value"]
     table = pd.DataFrame(
         {

@@ -25,7 +25,7 @@ STRUCTURES = [f"{side}-{name}" for name in ("Hippocampus", "Amygdala", "Thalamus
 
 
 def main(output: Path, subjects: list[str]) -> None:
-    values, records = measure(output, subjects, CASES)
+    values, records = measure(output, subjects, CASES, "--no-surfaces")
     percent = percent_change(values)
     table = percent["volume"][["ICV", "Cortex", *STRUCTURES]].assign(thickness=percent["thickness", "Cortex"]).round(2)
     rows = {f"{name} {case}": (name, case) for case in POSES for name in subjects}

@@ -3,6 +3,8 @@
 Usage: python benchmarks/robustness.py OUT [SUBJECT...]     (default: the test split)
 """
 
+import os
+import shutil
 import sys
 from pathlib import Path
 
@@ -35,22 +37,43 @@ ATROPHY: Cases = {name: lambda subject, mm=mm: subject.thinned(mm) for name, mm 
 CASES: Cases = ORIGINAL | {"rescan": Subject.rescanned} | SCANNERS | ATROPHY
 
 
+def thinning_slopes(values: pd.DataFrame) -> dict[str, float]:
+    thickness, true = values["thickness", "Cortex"].unstack(), pd.Series(THINNING_MM)
+    return (-thickness[true.index].sub(thickness["original"], axis=0) @ true / (true @ true)).round(3).to_dict()
+
+
+def with_surfaces(output: Path, subjects: list[str]) -> dict[str, object]:
+    """The rescans and the thinned scans, in a copy of the results."""
+    if not (copy := output / "surfaces").exists():
+        shutil.copytree(output / "derivatives", copy / "derivatives", copy_function=os.link)
+        (copy / "bids").symlink_to(output.absolute() / "bids")
+    values, _ = measure(copy, subjects, {name: CASES[name] for name in ("original", "rescan", *THINNING_MM)})
+    rescan = percent_change(values).xs("rescan", level=1).abs().T
+    return {
+        "thinning_slopes": thinning_slopes(values),
+        "rescan_percent": rescan.xs("Cortex", level="region").round(2).T.to_dict(),
+        "rescan_median_parcel_percent": rescan.filter(like="ctx-", axis=0)
+        .groupby(level=0)
+        .median()
+        .round(2)
+        .T.to_dict(),
+    }
+
+
 def main(output: Path, subjects: list[str]) -> None:
-    values, records = measure(output, subjects, CASES)
+    values, records = measure(output, subjects, CASES, "--no-surfaces")
     volume = values["volume"]
     table = pd.DataFrame(
         {
             "thickness": values["thickness", "Cortex"],
-            "area": values["area", "Cortex"],
             "cortex": volume["Cortex"],
             "hippocampi": volume.filter(like="Hippocampus").sum(axis=1),
             "ventricles": volume.filter(like="Lateral-Ventricle").sum(axis=1),
             "icv": volume["ICV"],
         }
     )
-    percent, thickness = percent_change(table), table["thickness"].unstack()
-    change, true = percent["thickness"].unstack().abs(), pd.Series(THINNING_MM)
-    lost = -thickness[true.index].sub(thickness["original"], axis=0)
+    percent = percent_change(table)
+    change = percent["thickness"].unstack().abs()
     score = pd.Series({key: own["quality"]["score"] for key, own in records.items()}).unstack()
     by_case = (percent.groupby(level=1).mean().add_suffix("_percent")).assign(
         worst_thickness_percent=change.max(),
@@ -58,16 +81,14 @@ def main(output: Path, subjects: list[str]) -> None:
         lowest_score=score.min(),
         highest_score=score.max(),
     )
-    parcels = percent_change(values.filter(like="ctx-")).xs("rescan", level=1).abs()
     growth = np.mean([load(name).ventricle_growth(VENTRICLE_MM) for name in subjects])
     results = {
         "subjects": subjects,
         "scanners_mean_abs_percent": change[list(SCANNERS)].mean().mean().round(2),
         "scanners_worst_percent": change[list(SCANNERS)].max().max().round(2),
         "rescan_mean_abs_percent": change["rescan"].mean().round(2),
-        "rescan_area_percent": percent["area"].xs("rescan", level=1).abs().mean().round(2),
-        "rescan_median_parcel_percent": parcels.T.groupby(level="measure").median().mean(axis=1).round(2).to_dict(),
-        "thinning_slopes": (lost @ true / (true @ true)).round(3).to_dict(),
+        "thinning_slopes": thinning_slopes(values),
+        "with_surfaces": with_surfaces(output, subjects),
         "true_ventricle_percent": round(100 * (growth - 1), 1),
         "flags": {" ".join(key): codes for key, own in records.items() if (codes := own["flag_codes"])},
         "cases": {case: by_case.loc[case].dropna().round(3).to_dict() for case in CASES},
