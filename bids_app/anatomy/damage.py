@@ -18,6 +18,7 @@ INNER = [labels.WHITE, *(labels.CLASS[name] for name in ("Cerebellum-White-Matte
 MASK_EDGE = 11  # voxels, of which half lie in the mask; bone and air there have no signal either
 # A cavity is CSF wider than any sulcus, deep in the template's brain. Severe atrophy gives a core of up to 1 mL.
 CAVITY_SIGMA_MM, CAVITY_DEPTH_MM, CAVITY_SHARE, MIN_CAVITY_ML = 4.4, 12, 0.8, 3.0
+MIDLINE_MM = 6  # a cavum, a cistern or the fissure itself may be that wide
 VENTRICLE_DEPTH_MM = 22  # nearer the surface, what is labelled as ventricle may be part of a cavity
 NEAR_MM, NEAR_SHARE, NEAR_MM3 = 3, 0.05, 400  # a region is spoilt when either amount of it is this near
 
@@ -63,7 +64,8 @@ def _cavities(classes: Volume, explained: np.ndarray, to_template: np.ndarray) -
     )
     fluid = 1 - np.where(depth < VENTRICLE_DEPTH_MM, tissue, labelled)
     wide = ndimage.gaussian_filter(fluid, CAVITY_SIGMA_MM / 2, mode="nearest") > CAVITY_SHARE
-    pieces, count = ndimage.label(wide & (depth > CAVITY_DEPTH_MM))
+    sideways = np.tensordot((to_template @ grid.affine)[0], [*np.indices(grid.shape), np.ones(grid.shape)], 1)
+    pieces, count = ndimage.label(wide & (depth > CAVITY_DEPTH_MM) & (np.abs(sideways) > MIDLINE_MM))
     size, open_size = (np.bincount(pieces.ravel(), own, count + 1) for own in (None, 1 - labelled.ravel()))
     chosen = (size * grid.voxel_volume > 1000 * MIN_CAVITY_ML) & (open_size > 0.2 * size)  # not just a large ventricle
     core = chosen[pieces] & (pieces > 0)
