@@ -177,6 +177,7 @@ def _add_surfaces(workflow: "Workflow", scratch: Path, outcome: "Outcome") -> No
         outcome.files |= more.files
         outcome.quality |= more.quality
         outcome.flags += more.flags
+        outcome.notes += more.notes
 
 
 def _as_file(image: Image, spare: Path) -> Path:

@@ -9,7 +9,7 @@ from nipype.interfaces.base import TraitedSpec, traits
 
 from bids_app.interfaces import files
 from bids_app.interfaces.base import InputFile, Inputs, Step, derivative, derivatives, required
-from bids_app.interfaces.surfaces import pair, read_meshes, read_values, write_labels
+from bids_app.interfaces.surfaces import pair, read_meshes, read_values, registered, write_labels
 from bids_app.io.atlases import read_atlas_file
 from bids_app.io.images import load_grid
 from bids_app.io.working_maps import load_maps
@@ -57,7 +57,7 @@ class ApplyAtlas(Step):
         ]
         maps, ids = load_maps(Path(inputs.working_maps)), volume_ids([own for own, _ in found.values()], name)
         ribbon, regions = Ribbon(maps, whites, np.concatenate(cortex)), rows[len(labels.ASEG_NAMES) :]
-        thickness = np.concatenate(read_values(inputs.vertex_thickness))
+        thickness = np.concatenate([own * registered(own) for own in read_values(inputs.vertex_thickness)])
         table = ribbon.rows(ids, thickness, {text: [index] for index, text, _ in regions})
         image = ribbon.labels(ids).filed(load_grid(Path(inputs.preproc)))
         legend = pd.DataFrame(rows, columns=["index", "name", "color"])

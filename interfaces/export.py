@@ -79,7 +79,7 @@ class ExportFreeSurfer(Step):
                 "thickness": thickness,
                 "curv": read["curv"],
                 "sulc": read["sulc"],
-                "area": mesh.vertex_areas(white),
+                "area": np.where(np.isnan(thickness), np.nan, mesh.vertex_areas(white)),
             }
             for name, values in maps.items():
                 folder.vertex_map(f"{lh}.{name}", values)

@@ -7,6 +7,7 @@ import numpy as np
 from nipype.interfaces.base import File, TraitedSpec, traits
 
 from bids_app.anatomy import morphometry
+from bids_app.anatomy.withholding import withheld_parcels
 from bids_app.errors import UnusableScanError
 from bids_app.interfaces import files
 from bids_app.interfaces.base import InputFile, Inputs, Step, derivative, derivatives, flag_list, measures, required
@@ -17,6 +18,7 @@ from bids_app.schema import labels, legends, outputs
 from bids_app.schema.legends import DEFAULT_ATLAS, HEMIS, volume_ids
 from bids_app.surfaces import fsaverage, quality, standard
 from bids_app.surfaces.filling import fill_hemispheres
+from bids_app.surfaces.fsaverage import SIDES
 from bids_app.surfaces.hemisphere import build_hemisphere
 from bids_app.surfaces.mesh import Mesh
 from bids_app.surfaces.resampling import Sphere
@@ -47,11 +49,21 @@ def write_labels(parcels: np.ndarray, legend: legends.Legend, hemi: str, atlas: 
     return path
 
 
+def _damaged(withheld: list[int]) -> list[str]:
+    return sorted({"R" if number in labels.RIGHT_PARCEL_IDS else "L" for number in withheld})
+
+
+def registered(thickness: np.ndarray) -> float:
+    """A factor for what rests on a hemisphere's registration: NaN if some of it is withheld, and otherwise 1."""
+    return np.nan if np.isnan(thickness).any() else 1.0
+
+
 class BuildSurfaces(Step):
     """Make each hemisphere's meshes, register them to fsaverage, and give them parcels and thickness."""
 
     class input_spec(Inputs):
         working_maps = InputFile(desc="from KeepMaps, which gives none for a scan without thickness")
+        morph = required("from Tabulate; a hemisphere with a parcel that is n/a counts as damaged")
 
     class output_spec(TraitedSpec):
         white = derivatives("meshes in the scan's RAS mm")
@@ -64,6 +76,7 @@ class BuildSurfaces(Step):
         parcels = derivatives("Desikan-Killiany labels")
         raw_thickness = traits.List(File(exists=True), desc="before anything is withheld")
         quality = measures("defects, distortion and crossing faces")
+        notes = traits.List(traits.Str, desc="names a damaged hemisphere")
         flags = flag_list("for those beyond their limits")
 
     def compute(self) -> dict[str, Any]:
@@ -71,7 +84,11 @@ class BuildSurfaces(Step):
             raise UnusableScanError("surfaces need a scan that gives thickness")
         maps, results = load_maps(Path(path)), dict[str, Any]()
         filled = fill_hemispheres(maps.ids, maps.white, maps.cortex)
-        built = {hemi: build_hemisphere(own, maps, hemi) for hemi, own in zip(HEMIS, filled, strict=True)}
+        damaged = _damaged(withheld_parcels(files.read_rows(self.inputs.morph)))
+        built = {
+            hemi: build_hemisphere(own, maps, hemi, damaged=hemi in damaged)
+            for hemi, own in zip(HEMIS, filled, strict=True)
+        }
         for hemi, own in built.items():
             points = own.white, own.pial, (own.white + own.pial) / 2, own.inflated, SPHERE_MM * own.folds.sphere.points
             written = {kind: Path(outputs.surface(hemi, kind)).absolute() for kind in outputs.SURFACES}
@@ -85,7 +102,12 @@ class BuildSurfaces(Step):
             }
             results = {name: [*results.get(name, []), path] for name, path in written.items()}
         found = quality.surface_measures(list(built.values()))
-        return results | {"quality": found, "flags": quality.surface_flags(found)}
+        notes = [
+            f"The {SIDES[hemi]} hemisphere is damaged or cut, which distorts its registration. It keeps the network's "
+            "parcels, and has no values on a template or in another atlas."
+            for hemi in damaged
+        ]
+        return results | {"notes": notes, "quality": found, "flags": quality.surface_flags(found)}
 
 
 class MeasureSurfaces(Step):
@@ -111,17 +133,17 @@ class MeasureSurfaces(Step):
         ids, thickness = volume_ids(parcels, DEFAULT_ATLAS), np.concatenate(read_values(inputs.raw_thickness))
         ribbon = Ribbon(maps, read_meshes(inputs.white), ids > 0)
         image, rows = ribbon.labels(ids), ribbon.rows(ids, thickness, labels.CORTICAL_REGIONS)
-        table = morphometry.revised(
-            files.read_rows(inputs.morph), rows, morphometry.chord_rows(maps.chords, image.data)
-        )
-        means = table.query("measure == 'thickness'").set_index("region")["value"]
-        thickness[np.isin(ids, [own for own, name in labels.PARCEL_NAMES.items() if np.isnan(means[name])])] = np.nan
-        sides = zip(HEMIS, np.split(thickness, [len(parcels[0])]), strict=True)
+        earlier = files.read_rows(inputs.morph)
+        table = morphometry.revised(earlier, rows, morphometry.chord_rows(maps.chords, image.data))
+        thickness[np.isin(ids, withheld := withheld_parcels(earlier))] = np.nan
+        sides = dict(zip(HEMIS, np.split(thickness, [len(parcels[0])]), strict=True))
+        for hemi in _damaged(withheld):
+            sides[hemi][sides[hemi] == 0] = np.nan  # a cavity's wall cannot be told from the medial wall
         return {
             "morph": files.table_derivative(table, outputs.MORPH),
             "aparcaseg": files.image_derivative(image.filed(grid), outputs.APARCASEG),
-            "vertex_thickness": [write_map(values, hemi, "thickness") for hemi, values in sides],
-            "quality": {"mean_thickness": means["Cortex"]},
+            "vertex_thickness": [write_map(values, hemi, "thickness") for hemi, values in sides.items()],
+            "quality": {"mean_thickness": table.set_index(["region", "measure"])["value"]["Cortex", "thickness"]},
         }
 
 
@@ -142,7 +164,7 @@ class ResampleSurfaceMaps(Step):
 
     def compute(self) -> dict[str, Any]:
         inputs, given, written = self.inputs, self.given("template_spheres"), []
-        targets = [Sphere(*own) for own in read_meshes(given)] if given else [fsaverage.sphere()] * 2
+        targets = [Sphere.facing_out(*own) for own in read_meshes(given)] if given else [fsaverage.sphere()] * 2
         values = [read_values(paths) for paths in (inputs.vertex_thickness, inputs.curv, inputs.sulc)]
         for hemi, target, (mesh, white), sphere, *maps in zip(
             HEMIS, targets, read_meshes(inputs.white), read_values(inputs.sphere), *values, strict=True
@@ -150,6 +172,8 @@ class ResampleSurfaceMaps(Step):
             source, areas = Sphere(mesh, sphere), mesh.vertex_areas(white)
             moved = standard.maps_on(target, source, areas, dict(zip(outputs.VERTEX_MAPS, maps, strict=True)))
             if not given:
-                moved["area"] = standard.areas_on_fsaverage5(areas * np.where(maps[0] > 0, 1, maps[0]), source)
-            written += [write_map(own, hemi, measure, inputs.space) for measure, own in moved.items()]
+                moved["area"] = standard.areas_on_fsaverage5(areas * (maps[0] > 0), source)
+            written += [
+                write_map(own * registered(maps[0]), hemi, measure, inputs.space) for measure, own in moved.items()
+            ]
         return {"maps": written}

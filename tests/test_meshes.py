@@ -95,8 +95,8 @@ def test_fsaverages_finer_spheres_have_freesurfers_vertices(vertices, grade):
 
 
 def test_resampling_keeps_a_smooth_map_the_total_area_and_the_edge_of_the_cortex():
-    fine, coarse = fsaverage.sphere(40962), fsaverage.sphere()
-    fine = Sphere(fine.mesh, Rotation.random(random_state=0).apply(fine.points))
+    fine, coarse = fsaverage.sphere(163842), fsaverage.sphere()
+    fine = Sphere.facing_out(fine.mesh, -Rotation.random(random_state=0).apply(fine.points))
     for source, target in ((fine, coarse), (coarse, fine)):
         areas = source.mesh.vertex_areas(source.points)
         assert np.allclose(resample(source.points, areas, source, target), target.points, atol=0.01)

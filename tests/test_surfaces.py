@@ -253,6 +253,9 @@ def test_a_failed_mesh_costs_no_volume_and_is_not_tried_again(copy, capsys):
         0,
         True,
     )
+    path.unlink()
+    [works] = plan_run(ParticipantSettings(*arguments[:2], Resources(1), (SUBJECT,))).pending().values()
+    assert [work.stage.record for work in works] == ["T1w", "surfaces"]
 
 
 def test_labels_edited_in_place_are_not_replaced_but_the_surfaces_own_are(copy):
@@ -262,6 +265,21 @@ def test_labels_edited_in_place_are_not_replaced_but_the_surfaces_own_are(copy):
     assert [(work.stage.record, records.in_the_way(work)) for work in works] == [("T1w", None), ("surfaces", None)]
     (output / f"{PREFIX}_desc-aparcaseg_dseg.nii.gz").write_bytes(b"edited")
     assert all("changed after it was written" in records.in_the_way(work).message for work in works)
+
+
+def test_an_edited_atlas_is_kept_and_nothing_is_exported_without_it(run, tmp_path):
+    output = shutil.copytree(run[0] / "out", tmp_path / "out")
+    (edited := output / f"{PREFIX}_hemi-L_seg-DKT_dseg.label.gii").write_bytes(b"edited")
+    (output / f"{PREFIX}_seg-DKT_morph.tsv").unlink()
+    assert in_process(run[1][0], output, *run[1][2:-1], tmp_path / "fs") == 1
+    assert (edited.read_bytes(), (tmp_path / "fs").exists()) == (b"edited", False)
+
+
+def test_an_export_is_not_taken_for_freesurfers_nor_written_into_a_dataset(run):
+    bids, output, *options = run[1][:5]
+    settings = ParticipantSettings(bids, output, Resources(1), (SUBJECT,), fs_subjects_dir=run[0] / "fs")
+    assert plan_run(settings).jobs[0].recon is None
+    assert in_process(bids, output, *options, "--export-freesurfer", bids) == 64
 
 
 def test_an_export_replaces_only_its_own_unchanged_files(tmp_path):

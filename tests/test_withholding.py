@@ -2,6 +2,7 @@
 
 import shutil
 
+import nibabel as nib
 import numpy as np
 import pytest
 from faults import FAULTS
@@ -50,6 +51,12 @@ def test_zeros_in_all_csf_are_no_damage(phantom):
     assert not damage.find_damage(scan.like(scan.data * (ids.data != 15)), mask, ids, np.eye(4))
 
 
+def test_a_wide_cavum_is_no_cavity(phantom):
+    scan, mask, ids = (volume.like(volume.data.copy()) for volume in phantom)
+    scan.data[86:111, 90:130, 85:110], ids.data[86:111, 90:130, 85:110] = 0.25, 0
+    assert not damage.find_damage(scan, mask, ids, np.eye(4))
+
+
 def test_an_emptied_cistern_is_no_damage(phantom):
     scan, mask, ids = (volume.like(volume.data.copy()) for volume in phantom)
     ids.data[50:70, 100:120, 80:100] = PARCEL
@@ -59,7 +66,7 @@ def test_an_emptied_cistern_is_no_damage(phantom):
 
 def test_a_spoilt_parcel_spoils_the_sums_that_include_it():
     expected = {"ctx-lh-superiorfrontal", "Left-Frontal-Lobe", "Frontal-Lobe", "Left-Cerebral-Cortex", "Cortex"}
-    assert set(regions_with([PARCEL])) == expected
+    assert set(regions_with([PARCEL])) == expected | {"BrainSegVol", "BrainSegVolNotVent", "TotalGrayVol"}
 
 
 @pytest.mark.parametrize("shift", [(0, 30, 0), (12, -15, 9)])
@@ -144,6 +151,12 @@ def test_what_is_withheld_stays_so_on_the_surfaces_and_in_other_atlases(output, 
     assert after[before.index].isna().equals(before.isna())
     assert after[["ctx-lh-entorhinal", "BrainSegVol"]].isna().all()
     assert after["ctx-rh-entorhinal"].notna().all()
+    kept = (after / before).xs("volume", level="measure").filter(like="ctx-lh-").dropna()
+    assert (len(kept) > 10, kept.to_numpy()) == (True, pytest.approx(1, abs=0.15))
+    maps = [
+        nib.load(tmp_path / f"sub-cavity/anat/sub-cavity_hemi-{own}_space-fsaverage5_area.shape.gii") for own in "LR"
+    ]
+    assert [np.isnan(own.agg_data()).mean() for own in maps] == [1, 0]
     other = read_tsv(tmp_path / "sub-cavity/anat/sub-cavity_seg-DKT_morph.tsv").groupby("region")["value"].count()
-    assert (other["ctx-lh-entorhinal"], other["ctx-rh-entorhinal"]) == (0, 3)
+    assert (other.filter(like="ctx-lh").max(), other.filter(like="ctx-rh").min()) == (0, 3)
     assert "need a scan that gives thickness" in status(tmp_path, "motion", "surfaces")["error"]

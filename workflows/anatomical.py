@@ -118,8 +118,9 @@ def init_anat_wf(
         )
     else:
         workflow.connect([(tabulate, outputnode, same("morph")), (native, outputnode, same("aparcaseg"))])
-    join(workflow, "flags", [tabulate, quality, *([nested] if surfaces else [])], outputnode)
-    join(workflow, "notes", [strip, tabulate], outputnode)
+    later = [nested] if surfaces else []
+    join(workflow, "flags", [tabulate, quality, *later], outputnode)
+    join(workflow, "notes", [strip, tabulate, *later], outputnode)
     if figures:
         draw = interfaces.DrawAnatomy().node("figures")
         workflow.connect(

@@ -20,10 +20,11 @@ def init_surface_wf(name: str = "surface_wf") -> Workflow:
 
     inputnode: `working_maps`, `morph` and `preproc`, from `init_anat_wf`.
     outputnode: the meshes `white`, `pial`, `midthickness`, `inflated` and `sphere`; on them, `vertex_thickness`,
-    `curv`, `sulc` and `parcels`; the maps on `fsaverage5`; the new `morph` and `aparcaseg`; `quality` and `flags`.
+    `curv`, `sulc` and `parcels`; the maps on `fsaverage5`; the new `morph` and `aparcaseg`; `quality`, `flags`
+    and `notes`.
     """
     inputnode, outputnode = ends(
-        ["working_maps", "morph", "preproc"], [*BUILT, *MEASURED, "fsaverage5", "quality", "flags"]
+        ["working_maps", "morph", "preproc"], [*BUILT, *MEASURED, "fsaverage5", "quality", "flags", "notes"]
     )
     build = interfaces.BuildSurfaces().node("build_surfaces")
     measure = interfaces.MeasureSurfaces().node("measure_surfaces")
@@ -31,12 +32,12 @@ def init_surface_wf(name: str = "surface_wf") -> Workflow:
     workflow = Workflow(name)
     workflow.connect(
         [
-            (inputnode, build, same("working_maps")),
+            (inputnode, build, same("working_maps", "morph")),
             (inputnode, measure, same("working_maps", "morph", "preproc")),
             (build, measure, same("white", "parcels", "raw_thickness")),
             (build, resample, same("white", "sphere", "curv", "sulc")),
             (measure, resample, same("vertex_thickness")),
-            (build, outputnode, same(*BUILT, "quality", "flags")),
+            (build, outputnode, same(*BUILT, "quality", "flags", "notes")),
             (measure, outputnode, same(*MEASURED)),
             (resample, outputnode, [("maps", "fsaverage5")]),
         ]

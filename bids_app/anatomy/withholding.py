@@ -27,6 +27,12 @@ def regions_with(ids: Iterable[int]) -> list[str]:
     return [name for name, own in labels.REGIONS.items() if spoilt.intersection(own)]
 
 
+def withheld_parcels(table: pd.DataFrame) -> list[int]:
+    """The ids of those whose thickness is n/a."""
+    regions = set(table.loc[(table["measure"] == "thickness") & table["value"].isna(), "region"])
+    return [number for number, name in labels.PARCEL_NAMES.items() if name in regions]
+
+
 def withhold(table: pd.DataFrame, faults: Sequence[Fault]) -> pd.DataFrame:
     table = table.copy()
     for fault in faults:

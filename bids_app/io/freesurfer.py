@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from bids_app.errors import UnusableScanError, naming
+from bids_app.io.exports import MANIFEST
 from bids_app.io.images import load_volume
 from bids_app.io.placeholders import require_content
 from bids_app.io.scan import Scan
@@ -102,8 +103,9 @@ def _visit_names(scan: Scan) -> list[str]:
 
 
 def _is_of_a_scan(folder: Path) -> bool:
-    """The template, or base, of a longitudinal run is of none."""
-    return folder.is_dir() and not any((folder / name).exists() for name in ("base-tps", FASTSURFER_TIME_POINTS))
+    """The template, or base, of a longitudinal run is of none, and our own export is not FreeSurfer's."""
+    marks = "base-tps", FASTSURFER_TIME_POINTS, MANIFEST
+    return folder.is_dir() and not any((folder / name).exists() for name in marks)
 
 
 def _label_file(subject_dir: Path) -> Path | None:

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from bids_app.io.status import Status, read_records, read_status, status_path
+from bids_app.io.status import Status, read_records, status_path
 from bids_app.io.tables import read_own_table
 from bids_app.schema import outputs
 from bids_app.schema.flags import Flag
@@ -50,7 +50,8 @@ def read_results(output_dir: Path, prefix: Path, record: str = "T1w") -> Results
         return None
     if (regions := outputs.output_path(prefix, outputs.LESION_REGIONS).as_posix()) in whole.outputs:
         t1ws = whole.provenance["t1w_sha256"].items()
-        if any(_identity(output_dir, prefix.with_name(name)) != identity for name, identity in t1ws):
+        meshed = whole.provenance.get("t1w_surfaces", ())
+        if any(_labels(output_dir, prefix.with_name(name)) != (identity, name in meshed) for name, identity in t1ws):
             note = "The lesion's regions are those of earlier T1w results, and are not used. Ask for the lesion again."
             whole = replace(whole, outputs=[own for own in whole.outputs if own != regions], notes=[*whole.notes, note])
     current = {record: whole.identity}
@@ -72,6 +73,7 @@ def read_results(output_dir: Path, prefix: Path, record: str = "T1w") -> Results
     return Results(output_dir, prefix, whole)
 
 
-def _identity(output_dir: Path, t1w: Path) -> str | None:
-    status = read_status(status_path(output_dir, t1w))
-    return status.identity if status else None
+def _labels(output_dir: Path, t1w: Path) -> tuple[str, bool] | None:
+    """What decides a T1w scan's label image."""
+    results = read_results(output_dir, t1w)
+    return (results.status.identity, results.has_surfaces) if results else None

@@ -116,6 +116,14 @@ def _require_folders(settings: ParticipantSettings) -> None:
                 raise UsageError(f"{option} {folder}: no such folder")
             if option != "--fs-subjects-dir" and folder.resolve() == settings.output_dir.resolve():
                 raise UsageError(f"{option} {folder}: a run overwrites the masks there. Copy yours to another folder")
+    if settings.export_dir and (export := settings.export_dir.resolve()):
+        for folder in (settings.bids_dir.resolve(), settings.output_dir.resolve()):
+            if export == folder or (
+                folder in export.parents and export.relative_to(folder).parts[0].startswith("sub-")
+            ):
+                raise UsageError(
+                    f"--export-freesurfer {export}: give a folder of its own, such as OUT/sourcedata/freesurfer"
+                )
 
 
 def _setup(settings: ParticipantSettings) -> Setup:

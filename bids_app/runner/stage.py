@@ -33,6 +33,10 @@ class Stage:
         """Itself or, if it takes an argument, one with its own record for each that the run gives."""
         return [self]
 
+    def reads(self, job: Job) -> set[str]:
+        """The records of the stages without which it cannot run."""
+        return {self.follows.record} if self.follows else set()
+
     def is_asked_for(self, job: Job) -> bool:
         return True
 

@@ -124,6 +124,9 @@ class Export(Stage):
     def is_asked_for(self, job: Job) -> bool:
         return bool(job.settings.export_dir)
 
+    def reads(self, job: Job) -> set[str]:
+        return {Surfaces.record, *(own.record for own in Atlas().instances(job))}
+
     def is_intact(self, job: Job) -> bool:
         return exports.is_whole(self._folder(job))
 
@@ -218,7 +221,7 @@ class Glioma(Stage):
             "normalisation": card["recipe"]["normalisation"],
             "recipe": card["architecture"]["recipe"],
             "t1w_sha256": {name: own.status.identity for name, own in job.measured_t1ws().items()},
-            "t1w_surfaces": [name for name, own in job.measured_t1ws().items() if own.has_surfaces] or None,
+            "t1w_surfaces": [name for name, own in job.measured_t1ws().items() if own.has_surfaces],
         }
 
     def workflow(self, job: Job, provenance: dict[str, Any], find: Finder, threads: int) -> "Workflow":

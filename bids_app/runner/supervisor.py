@@ -78,7 +78,7 @@ class Attempt:
             self.errors[work.stage.record] = cause
         dropped = {work.stage.record}
         for later in list(self.works):
-            if later is work or (later.stage.follows and later.stage.follows.record in dropped):
+            if later is work or later.stage.reads(self.job) & dropped:
                 dropped.add(later.stage.record)
                 self.works.remove(later)
 

@@ -67,7 +67,7 @@ class Work:
 
 def pending_work(job: Job, *, session_changes: bool = False) -> list[Work]:
     """The stages asked for whose results are missing or stale, or will be once the session's T1w is measured."""
-    records, pending = scan_records(job), []
+    records, pending = scan_records(job), list[Work]()
     identities: dict[str, str] = {}
     rewritten = False
     for stage in (own for kind in STAGES for own in kind.instances(job)):
@@ -81,7 +81,9 @@ def pending_work(job: Job, *, session_changes: bool = False) -> list[Work]:
         if follows:
             provenance["follows"] = {follows: identities[follows]}
         work = Work(job, stage, provenance | stage.provenance(job, earlier))
-        if earlier and work.is_met_by(earlier) and not (rewritten or (session_changes and stage.reads_session)):
+        due = rewritten or (session_changes and stage.reads_session)
+        due |= bool(earlier and not earlier.measured) and any(own.stage.record == follows for own in pending)
+        if earlier and work.is_met_by(earlier) and not due:
             identities |= {stage.record: earlier.identity} if earlier.measured else {}
         else:
             identities[stage.record] = Status("", "started", work.provenance).identity

@@ -23,15 +23,16 @@ def run_stages(works: list[Work], scratch: Path, threads: int) -> Iterator[tuple
 
     One that follows a failure is skipped.
     """
-    job, failed, made = works[0].job, set(), dict[str, Path]()
+    job, failed, made = works[0].job, set[str](), dict[str, Path]()
+    earlier = job.settings.output_dir if works[0].stage.follows else scratch  # a first stage outdates what is there
 
     def find(ending: str) -> Path:
         name = outputs.output_path(job.scan.prefix, ending)
-        return made.get(name.as_posix(), job.settings.output_dir / name)
+        return made.get(name.as_posix(), earlier / name)
 
     for work in works:
         stage, folder, staged = work.stage, scratch / work.stage.record, scratch / "staged" / work.stage.record
-        if stage.follows and stage.follows.record in failed:
+        if stage.reads(job) & failed:
             failed.add(stage.record)
             continue
         try:

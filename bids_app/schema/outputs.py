@@ -28,7 +28,7 @@ RATER_SCORES = "desc-raters_agreement.tsv"
 
 LABEL_TABLE = "desc-aparcaseg_dseg.tsv"  # at the top of the output folder
 FORMER = {APARCASEG: "seg-aparcaseg_dseg.nii.gz"}  # before 0.3.0
-EDITABLE = ("_mask.nii.gz", "_dseg.nii.gz")  # people correct these by hand
+EDITABLE = ("_mask.nii.gz", "_dseg.nii.gz", "_dseg.label.gii")  # people correct these by hand
 NOT_IN_BIDS = (
     "*.html",
     "figures",

@@ -61,12 +61,16 @@ def register_hemisphere(filled: Filled, template: Template) -> Registered:
     return Registered(white, unfolded.inflated, folds, votes, defects)
 
 
-def build_hemisphere(filled: Filled, maps: WorkingMaps, hemi: str) -> Hemisphere:
+def build_hemisphere(filled: Filled, maps: WorkingMaps, hemi: str, *, damaged: bool = False) -> Hemisphere:
+    """A hole in the cortex drags the registration, so a `damaged` hemisphere keeps the network's parcels."""
     own = register_hemisphere(filled, shipped_template(hemi))
     mesh, lined = own.folds.sphere.mesh, 1 - own.votes[:, 0].astype(float)
     thickness = thickness_at(maps.thickness, own.white + filled.corner)
     cortex = (lined > 0.5) & (thickness > 0)
-    parcels = classify(own.folds, shipped_atlas(DEFAULT_ATLAS, hemi), cortex, own.votes)
+    if damaged:
+        parcels = (1 + own.votes[:, 1:].argmax(axis=1)) * cortex
+    else:
+        parcels = classify(own.folds, shipped_atlas(DEFAULT_ATLAS, hemi), cortex, own.votes)
     pial = pial_surface(mesh, own.white, filled, thickness, free=(2 * lined - 0.4).clip(0, 1))
     white, pial, crossings = untangle(mesh, own.white, pial)
     white, pial, inflated = (

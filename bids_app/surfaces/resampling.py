@@ -9,6 +9,7 @@ from bids_app.image.jit import jit
 from bids_app.surfaces.mesh import Mesh, directions
 from bids_app.surfaces.vectors import cross, dot, row, set_row
 
+NATIVE_VERTICES = 100_000
 LONGEST_WALK = 5000  # faces
 
 
@@ -17,6 +18,11 @@ class Sphere:
 
     def __init__(self, mesh: Mesh, points: np.ndarray) -> None:
         self.mesh, self.points = mesh, directions(np.ascontiguousarray(points, float))
+
+    @classmethod
+    def facing_out(cls, mesh: Mesh, points: np.ndarray) -> "Sphere":
+        """For someone else's mesh, whose faces may run either way."""
+        return cls(Mesh(mesh.faces[:, ::-1]) if 2 * mesh.folds(points) > len(mesh.faces) else mesh, points)
 
     @cached_property
     def _across(self) -> np.ndarray:
@@ -33,10 +39,10 @@ class Sphere:
 
 
 def resample(values: np.ndarray, areas: np.ndarray, source: Sphere, target: Sphere) -> np.ndarray:
-    """(vertices, maps): interpolated on a fine target, and on a coarse one averaged by area. NaN spreads."""
-    if 3 * target.mesh.size > source.mesh.size:
-        return source.interpolation(target.points) @ values
-    weights = target.interpolation(source.points).T.multiply(areas) + 1e-6 * source.interpolation(target.points)
+    """(vertices, maps): interpolated on a target as fine as a native mesh, and on others averaged by area."""
+    weights = source.interpolation(target.points)
+    if target.mesh.size < NATIVE_VERTICES:
+        weights = target.interpolation(source.points).T.multiply(areas) + areas.mean() * weights
     return weights @ values / weights.sum(axis=1)[:, None]
 
 

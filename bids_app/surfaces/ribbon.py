@@ -39,14 +39,13 @@ class Ribbon:
         return Volume(data, self.maps.affine)
 
     def rows(self, ids: np.ndarray, thickness: np.ndarray, regions: Mapping[str, list[int]]) -> pd.DataFrame:
-        """Volume, thickness and area of the regions, from each vertex's id. NaN thickness withholds its regions."""
+        """The regions' volume, thickness and area, from each vertex's id. One without thickness has no values."""
         size = max(map(max, regions.values())) + 1
         count, area, total = (np.bincount(ids, weights, size) for weights in (None, self.areas, thickness))
         volume = np.bincount(ids[self.vertices], self.maps.cortex[self.possible], size) * self.maps.grid.voxel_volume
         rows = []
         for name, own in regions.items():
-            mean = total[own].sum() / count[own].sum() if count[own].any() else np.nan
-            known = 0 * total[own].sum()
-            rows += [(name, "volume", volume[own].sum() + known), (name, "thickness", mean)]
-            rows += [(name, "area", area[own].sum() + known)]
+            mean = total[own].sum() / (count[own].sum() or np.nan)
+            values = {"volume": volume[own].sum(), "thickness": mean, "area": area[own].sum()}
+            rows += [(name, measure, np.nan if np.isnan(mean) else value) for measure, value in values.items()]
         return pd.DataFrame(rows, columns=morphometry.COLUMNS)
