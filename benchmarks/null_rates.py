@@ -109,7 +109,8 @@ def ixi_centiles(parts: int) -> pd.DataFrame:
     variables = table[["age", "sex", "site"]].assign(icv=table["eTIV"])
     z = normative_scores(values, variables, table["participant_id"], pd.Series(True, table.index))
     shares = pd.DataFrame({"under_5": (z < -1.6449).mean(axis=1), "over_95": (z > 1.6449).mean(axis=1)})
-    return shares.groupby(pd.qcut(table["age"], parts, precision=0)).mean().rename(index=str)
+    ages = shares.groupby(pd.qcut(table["age"], parts, precision=0))
+    return ages.mean().join(ages.sem(), rsuffix="_se").rename(index=str)  # a person's parcels move together
 
 
 if __name__ == "__main__":

@@ -123,7 +123,7 @@ class AnalysisSettings:
     vertexwise: bool = False
     fwhm: float = 10.0  # mm
     permutations: int = 1000
-    ratings: Path | None = None  # these two of the run that saved it hold in a run that has none
+    ratings: Path | None = None  # those of the run that saved it, which hold in a run that has none
     filter_file: Path | None = None
 
     def covers(self, subject: str, session: str | None) -> bool:

@@ -1,6 +1,7 @@
 """Longitudinal models, subsets and saved analyses, from the files of a study."""
 
 import json
+import shutil
 
 import numpy as np
 import pandas as pd
@@ -77,6 +78,14 @@ def test_a_head_has_one_size_and_area_is_adjusted_for_it(followed, tmp_path):
     )
 
 
+def test_numbers_read_as_categories_stay_so_when_they_are_named_twice(small):
+    table = read_tsv(small[0] / "participants.tsv")
+    table.assign(apoe=table.index // 12).to_csv(small[0] / "participants.tsv", sep="\t", index=False)
+    assert (
+        analysis_of(small, "apoe", formula="C(apoe)", covariates=("apoe",)).findings[0].title == "apoe: any of 0, 1, 2"
+    )
+
+
 def test_a_third_group_is_in_a_formulas_model_but_not_in_a_plain_pairs(small):
     table = read_tsv(small[0] / "participants.tsv")
     table.assign(group=table["group"].mask(table.index < 9, "MCI")).to_csv(
@@ -134,6 +143,9 @@ def test_analyses_lie_side_by_side_and_each_run_fits_them_all_again(small):
     assert people() == [35, old - 1, 8]
     assert "where age >= 65" in (small[1] / "group.html").read_text().replace("&gt;", ">")
     assert not (folder / "earlier").exists()
+    (folder / "few" / "analysis.json").unlink()
+    assert group(small) == 0
+    assert "few/contrast" not in bids_app.load_study(small[1]) and any(folder.glob("few/earlier/*/contrast.tsv"))
 
 
 def test_an_unnamed_subset_leaves_the_studys_tables_whole(small):
@@ -154,19 +166,37 @@ def test_an_analysis_that_is_replaced_is_set_aside_with_its_definition(small):
 
 def test_an_analysis_keeps_its_ratings_in_a_run_that_names_none(small, tmp_path):
     (tmp_path / "mine.tsv").write_text("scan\trating\n001\tfail\n")
-    assert group(small, "--analysis", "a", *AD_CN, "--ratings", tmp_path / "mine.tsv") == 0
+    assert group(small, *AD_CN, "--ratings", tmp_path / "mine.tsv") == 0
+    before = {path: path.read_bytes() for path in small[1].glob("group/**/*.?sv")}
     assert group(small) == 0
-    assert read_tsv(small[1] / "group/a/contrast.tsv")["n_people"][0] == 35
+    assert read_tsv(small[1] / "group/contrast.tsv")["n_people"][0] == 35
+    assert [path.name for path in before if path.read_bytes() != before[path]] == []  # nor do the tables regain it
 
 
-@pytest.mark.parametrize("edit", [{"formula": "group + I(open('made', 'w'))"}, {"covariates": ["gone"]}, {"where": 3}])
-def test_a_saved_analysis_that_no_longer_fits_is_set_aside_and_holds_up_no_other(small, caplog, monkeypatch, edit):
+def test_a_named_analysiss_filter_is_its_own(tmp_path):
+    folders = simulate_study(tmp_path, 12, visits=2, keys=KEYS)
+    for session in "12":
+        (path := tmp_path / f"{session}.json").write_text(json.dumps({"t1w": {"session": session}}))
+        assert group(folders, "--analysis", session, "--contrast", "age", "--bids-filter-file", path) == 0
+    tables = bids_app.load_study(folders[1])
+    assert [set(tables[f"{name}/sample"].query("excluded.isna()")["session_id"]) for name in "12"] == [
+        {"ses-1"},
+        {"ses-2"},
+    ]
+    assert len(tables["morph_wide"]) == 24
+
+
+def test_a_saved_analysis_that_no_longer_fits_is_set_aside_and_holds_up_no_other(small, caplog, monkeypatch):
     monkeypatch.chdir(small[1])
     assert group(small, "--analysis", "a", *AD_CN) == 0
-    (path := small[1] / "group/a/analysis.json").write_text(json.dumps(json.loads(path.read_text()) | edit))
+    edits = {"code": {"formula": "group + I(open('made', 'w'))"}, "gone": {"covariates": ["x"]}, "odd": {"where": 3}}
+    for name, edit in edits.items():
+        path = shutil.copytree(small[1] / "group/a", small[1] / "group" / name) / "analysis.json"
+        path.write_text(json.dumps(json.loads(path.read_text()) | edit))
     write_scan(small[1], "sub-001", {THICKNESS: 9.0}, state="failed")
-    assert group(small, "--analysis", "b", *AD_CN) == 64
-    assert "The saved analysis a could not be fitted again" in caplog.text
-    assert {own.name for own in path.parent.iterdir()} == {"analysis.json", "earlier"}
-    assert read_tsv(small[1] / "group/b/contrast.tsv")["n_people"][0] == 35
+    assert group(small) == 64
+    for name in edits:
+        assert f"The saved analysis {name} could not be fitted again" in caplog.text
+        assert {own.name for own in (small[1] / "group" / name).iterdir()} == {"analysis.json", "earlier"}
+    assert read_tsv(small[1] / "group/a/contrast.tsv")["n_people"][0] == 35
     assert not (small[1] / "made").exists()

@@ -63,6 +63,23 @@ def test_interactions_of_categories_and_splines_equal_statsmodels():
     assert table["p"][1] == pytest.approx(theirs.compare_f_test(smf.ols("y ~ dx * sex + site", frame).fit())[1])
 
 
+def test_a_computed_term_in_an_interaction_does_not_depend_on_the_reference_level():
+    frame = study(1, 100, 1).assign(y=lambda table: table["y"] + 0.01 * table["age"] * (table["sex"] == "M"))
+    plain, centred = (fitted(frame, f"sex * {age}", {age: [()]}) for age in ("age", "center(age)"))
+    assert np.allclose(plain[["estimate", "se"]], centred[["estimate", "se"]])
+    ours, swapped = (
+        fitted(own, "sex * bs(age, df=4)", {"bs(age, df=4)": [()]})["F"][0]
+        for own in (frame, frame.replace({"sex": {"F": "W"}}))
+    )
+    assert ours == pytest.approx(swapped)
+
+
+def test_years_that_count_from_long_before_give_the_same_effect_size():
+    frame = study(0, 60, 4)
+    ours, late = (fitted(frame.assign(years=frame["years"] + start), "dx * years", {"dx": [PAIR]}) for start in (0, 20))
+    assert np.allclose(ours[["t", "cohens_d"]], late[["t", "cohens_d"]], rtol=1e-3)
+
+
 @pytest.mark.parametrize(("seed", "visits"), [(0, 4), (1, 5), (2, 2)])
 def test_mixed_models_equal_statsmodels(seed, visits):
     frame = study(seed, 100, visits)

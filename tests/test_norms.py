@@ -31,15 +31,12 @@ def test_scores_recover_the_truth_at_every_age():
     assert low.between(0.04, 0.06).all(), low
 
 
-@pytest.mark.parametrize(
-    "skewed",
-    [False, pytest.param(True, marks=pytest.mark.xfail(strict=True, reason="6.1% fall under the 5th centile"))],
-)
+@pytest.mark.parametrize("skewed", [False, True])
 def test_the_centiles_allow_for_the_error_of_a_fit_on_few_controls(skewed):
     table, values, truth = population(400, 300)
     values = values if skewed else as_regions(2.5 - 0.005 * table[["age"]].to_numpy() + 0.1 * truth)
     z = normative_scores(values, table, table.index.to_series(), pd.Series(table.index < 40)).dropna()
-    assert 0.04 < (z < -1.645).mean(axis=None) < 0.06
+    assert all(0.04 < (side * z > 1.645).mean(axis=None) < 0.06 for side in (-1, 1))
 
 
 def test_no_control_is_scored_by_norms_that_saw_them():

@@ -95,6 +95,13 @@ def test_enhanced_and_coarse_scans_are_left_out_only_beside_others(folders):
     assert not (folders[1] / "group/rescan.tsv").exists()
 
 
+@pytest.mark.parametrize("plain", ["none", "preGad"])
+def test_a_scan_named_as_without_an_agent_is_not_enhanced(folders, plain):
+    measure(folders, f"sub-1_ce-{plain}")
+    measure(folders, "sub-1_ce-post")
+    assert left_out(folders) == {"sub-1_ce-post": "contrast agent"}
+
+
 def test_regions_that_a_tumour_touches_are_left_out_and_counted(tmp_path):
     folders = simulate_study(tmp_path, 30, keys=[*FEW, ("BrainSegVol", "volume")])
     study = replace(

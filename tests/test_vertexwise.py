@@ -71,6 +71,16 @@ def test_a_shuffled_statistic_is_that_of_the_shuffled_regressor():
     assert slope[1] == pytest.approx(theirs.tvalues["shuffled"])
 
 
+def test_with_repeat_visits_two_groups_have_the_error_of_welchs_test():
+    rng, person, (a, b) = np.random.default_rng(0), np.tile(np.arange(30), 2), (8, 22)
+    visits = pd.DataFrame({"person": person, "dx": np.where(person < a, "AD", "CN"), "years": np.nan, "icv": np.nan})
+    values = rng.normal(size=(30, 3))[person] * [0.1, 1, 10] + rng.normal(size=(60, 3))
+    model, means = build_model(visits, "dx", {"dx": [PAIR]}), (values[:30] + values[30:]) / 2
+    found = Fit(model.linear(np.ones(60, bool), head_size=False), values).test(model.hypotheses[0])
+    assert found["t"] == pytest.approx(stats.ttest_ind(means[:a], means[a:], equal_var=False).statistic)
+    assert found["df"] == pytest.approx((1 / a + 1 / b) ** 2 / (1 / a**2 / (a - 1) + 1 / b**2 / (b - 1)))
+
+
 @pytest.mark.parametrize(("studies", "people", "visits"), [(200, 80, 1), (60, 60, 4)])
 def test_the_family_wise_error_is_five_percent(studies, people, visits):
     rates = family_wise_rates(studies, people, visits, (1005,))
@@ -103,6 +113,17 @@ def test_a_planted_patch_is_found_where_it_was_planted(tmp_path, caplog):
     assert (patch[cluster.peak_vertex], cluster.n_vertices, cluster.peak_t < 0) == (True, found.sum(), True)
     assert "no vertex map of area, and are not in its model: sub-002" in caplog.text
     assert len(list(output.glob("group/figures/*_vertex_*.png"))) == 2
+
+
+def test_without_smoothing_a_scans_own_medial_wall_does_not_cost_it_a_parcel(tmp_path):
+    folders, ids = simulate_study(tmp_path, 12, keys=[THICKNESS], sites=1), load_parcels()
+    parcel, maps = np.flatnonzero(ids == 1023), np.random.default_rng(0).normal(2.5, 0.1, (12, len(ids)))
+    maps *= ids == 1023
+    maps[0, parcel[0]] = 0
+    for number, values in enumerate(maps):
+        write_map(folders[1], f"sub-{number:03}", "thickness", values)
+    table = analysis_of(folders, "age", vertexwise=True, fwhm=0, permutations=1).findings[0].maps["thickness"]
+    assert table["n_visits"].dropna().to_dict() == dict.fromkeys(parcel[1:], 12)
 
 
 def test_maps_of_earlier_anatomy_are_not_used(tmp_path):

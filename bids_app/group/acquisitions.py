@@ -12,6 +12,7 @@ from bids_app.io.sidecars import describe_scanners
 from bids_app.schema import outputs
 
 VERSIONS = r"_(?:echo|rec|part|inv)-[^_]+"  # the entities in which the images of one acquisition differ
+ENHANCED = r"_ce-(?!(?:none?|no|off|pre|native)(?:gad|gd|contrast)?(?:_|$))"  # some name the scan before the agent too
 
 
 def acquisition_names(scans: pd.Index) -> pd.Series:

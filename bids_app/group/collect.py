@@ -90,7 +90,7 @@ def collect(settings: GroupSettings, site_columns: Collection[str] = ("site",)) 
         freesurfer.table(index),
         pipelines.provenance,
         {
-            "enhanced": names.str.contains("_ce-"),
+            "enhanced": names.str.contains(acquisitions.ENHANCED, case=False),
             "coarse": names.isin(coarse) | (scans["voxel_mm"] > MAX_THICKNESS_VOXEL_MM),
         },
         lesioned,

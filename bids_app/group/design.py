@@ -1,6 +1,6 @@
 """From an analysis as the user gave it to its terms, its variables and its scans."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import combinations
 from pathlib import Path
 
@@ -50,6 +50,13 @@ class Design:
         return known.groupby(list(known.columns), dropna=False).size().rename("n_scans").reset_index()
 
 
+def as_pooled(study: Study, settings: AnalysisSettings) -> Study:
+    """The study with what an analysis includes, and without what its own ratings fail."""
+    scans, ratings = study.scans, read_ratings(settings.ratings, study.prefixes) if settings.ratings else {}
+    rating = scans["rating"].astype(object).mask(scans.index.map(ratings.get) == "fail", "fail")
+    return replace(study, scans=scans.assign(rating=rating), include=settings.include)
+
+
 def build_design(study: Study, settings: AnalysisSettings) -> Design:
     columns = Variables(study)
     site = columns.site(settings.site_column)
@@ -74,6 +81,7 @@ def build_design(study: Study, settings: AnalysisSettings) -> Design:
         chosen = columns.levels(columns.name(settings.harmonise_on[0]))
         reference = reference & (chosen == choose_level(settings.harmonise_on[1], chosen))
     notes += columns.notes.values()
+    terms = list({frozenset(term): term for term in terms}.values())  # only now, or a repeat would hide a C()
     return Design(settings, terms, list(dict.fromkeys(effects)), variables, site, reference, excluded, notes)
 
 
@@ -100,7 +108,7 @@ def _terms(settings: AnalysisSettings, tested: list[Term], columns: Variables, s
         )
         if not named:
             raise UsageError(f"--contrast {readable(term_code(term))} is not in the formula. Add it there")
-    return list({frozenset(term): term for term in terms}.values())
+    return terms
 
 
 def _pair(contrast: Contrast, term: Term, categories: set[str], columns: Variables) -> dict[str, tuple[str, ...]]:
@@ -167,6 +175,4 @@ def _left_out(study: Study, settings: AnalysisSettings, columns: Variables) -> p
         reasons[holds.isna()] = "no value for --where"
         reasons[~holds.fillna(True)] = OUTSIDE
     reasons[[not (settings.covers(scan.subject, scan.session) and passes(scan)) for scan in scans]] = OUTSIDE
-    if settings.ratings:
-        reasons[reasons.index.map(read_ratings(settings.ratings, study.prefixes).get) == "fail"] = "rated fail"
     return reasons

@@ -19,42 +19,7 @@ ENIGMA_VOLUMES = {
     "amyg": "Amygdala",
     "accumb": "Accumbens-area",
 }
-# The rows of FreeSurfer's aseg.stats that we measure, in its order.
-ASEG_ORDER = (
-    4,
-    5,
-    7,
-    8,
-    10,
-    11,
-    12,
-    13,
-    14,
-    15,
-    16,
-    17,
-    18,
-    26,
-    28,
-    31,
-    43,
-    44,
-    46,
-    47,
-    49,
-    50,
-    51,
-    52,
-    53,
-    54,
-    58,
-    60,
-    63,
-    77,
-    85,
-    *labels.CALLOSUM_PARTS,
-)
-WHOLE_BRAIN = ("SubCortGrayVol", "TotalGrayVol", "BrainSegVol", "BrainSegVolNotVent")
+ASEG_ORDER = sorted(labels.ASEG_NAMES.keys() - {2, 41})  # as in aseg.stats, whose white matter is from the surfaces
 USERS_WIN = ["years", "scanner", "voxel_mm"]  # over our columns of these names
 GGSEG = {name: name.removeprefix("ctx-").replace("-", "_") for name in labels.PARCEL_NAMES.values()}
 GGSEG |= {name: name for name in labels.ASEG_NAMES.values()}
@@ -108,8 +73,7 @@ def freesurfer_tables(values: pd.DataFrame) -> dict[str, pd.DataFrame]:
             tables[f"{title}.tsv"] = _sheet(values, title, columns | sizes)
     regions = {labels.NAMES[number]: labels.NAMES[number] for number in ASEG_ORDER}
     regions |= {f"{hemisphere}CortexVol": f"{side}-Cerebral-Cortex" for hemisphere, side in SIDES.items()}
-    regions |= {"CortexVol": "Cortex"}
-    regions |= {name: name for name in (*(f"{start}CerebralWhiteMatterVol" for start in (*SIDES, "")), *WHOLE_BRAIN)}
+    regions |= {"CortexVol": "Cortex"} | {name: name for name in labels.WHOLE_BRAIN}
     volumes = {name: (region, "volume") for name, region in regions.items()}
     return tables | {
         "aseg.volume.tsv": _sheet(values, "Measure:volume", volumes | {"EstimatedTotalIntraCranialVol": ICV})

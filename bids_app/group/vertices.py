@@ -85,6 +85,7 @@ def _smoothed(
                 row[np.isin(parcels, [ids[region] for region in study.lesioned[name] if region in ids])] = np.nan
         walls += (raw == 0).sum(axis=0)
         smoothed = smooth(np.where((raw == 0) | (parcels == 0), np.nan, raw), kernel)
+        walls[((raw == 0) & np.isnan(smoothed)).any(axis=0)] = np.inf  # or that scan would lose the whole parcel
         means = study.by_visit(pd.DataFrame(np.where(np.isnan(raw), np.nan, smoothed), some.index))
         values[visits.get_indexer(means.index)] = means
     return values, np.where(walls > MAX_WALL_SHARE * len(paths), 0, parcels)

@@ -9,6 +9,7 @@ from matplotlib.figure import Figure
 
 from bids_app.group.fsaverage import load_mesh
 from bids_app.surfaces.fsaverage import VERTICES
+from bids_app.surfaces.mesh import directions
 
 # Each with its hemisphere, and the way that the x axis points: towards the viewer or away.
 VIEWS = {"Left lateral": (0, -1), "Left medial": (0, 1), "Right medial": (1, -1), "Right lateral": (1, 1)}
@@ -26,9 +27,10 @@ def cortex_figure(values: np.ndarray, passed: np.ndarray, title: str, scale: str
     key = ScalarMappable(Normalize(-limit * signed, limit), ListedColormap(stops))
     colours = np.where(passed[:, None], key.to_rgba(np.nan_to_num(values))[:, :3], BELOW_THRESHOLD)
     colours = np.where(np.isnan(values)[:, None], UNTESTED, colours)[mesh.faces].mean(axis=1)
-    figure = Figure((7.2, 1.75))
+    a, b, c = mesh.points[mesh.faces.T]
+    figure, normals = Figure((7.2, 1.75)), directions(np.cross(b - a, c - a))
     for place, (view, (hemisphere, toward)) in enumerate(VIEWS.items()):
-        facing = toward * mesh.normals[:, 0] / np.linalg.norm(mesh.normals, axis=1)
+        facing = toward * normals[:, 0]
         faces = np.flatnonzero((mesh.faces[:, 0] // VERTICES == hemisphere) & (facing > 0))
         faces = faces[np.argsort(toward * mesh.points[mesh.faces[faces, 0], 0])]
         lit = colours[faces] * (0.7 + 0.3 * facing[faces, None])

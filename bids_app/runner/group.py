@@ -42,6 +42,9 @@ class Failures:
 
 
 def run_group(settings: GroupSettings) -> int:
+    settings = replace(settings, analysis=replace(settings.analysis, filter_file=settings.filter_file))
+    if settings.analysis.name:  # the filter is then its subset, and not that of the tables or the other analyses
+        settings = replace(settings, filter_file=None)
     # The matrices are small, and BLAS threads that wait for a busy CPU make them five times slower.
     with run_scratch(settings.work_dir), threadpool_limits(1):
         from bids_app.reports.group import write_group_report  # Matplotlib finds its folder on import
@@ -95,7 +98,7 @@ def _compute(settings: GroupSettings, failures: Failures) -> tuple[Summary, list
 
 
 def _definitions(settings: GroupSettings, failures: Failures) -> list[AnalysisSettings]:
-    """The analysis that was asked for, and then the saved ones. This run's ratings and filter replace theirs."""
+    """The analysis that was asked for, and then the saved ones. This run's ratings replace theirs."""
     asked = settings.analysis
     saved.analysis_folder(settings.folder, asked.name)
     found = [asked] if asked.contrasts else []
@@ -103,8 +106,7 @@ def _definitions(settings: GroupSettings, failures: Failures) -> list[AnalysisSe
         if not (asked.contrasts and name == asked.name):
             with failures.of(_saved(name)):
                 own = saved.read_analysis(settings.folder, name)
-                own = replace(own, ratings=None) if settings.ratings else own
-                found.append(replace(own, filter_file=None) if settings.filter_file else own)
+                found.append(replace(own, ratings=None) if settings.ratings else own)
     return found
 
 
@@ -125,9 +127,10 @@ def _write(summary: Summary, analyses: list[Analysis], settings: GroupSettings) 
     if settings.norms:
         saved.save(settings.norms, settings.folder / saved.NORMS)
     if settings.analysis.contrasts:
-        _define(replace(settings.analysis, ratings=settings.ratings, filter_file=settings.filter_file), settings.folder)
+        _define(replace(settings.analysis, ratings=settings.ratings), settings.folder)
     figures, fitted = {}, {analysis.name: analysis for analysis in analyses}
-    for name in dict.fromkeys([None, *saved.saved_names(settings.folder)]):
+    earlier = sorted(path.parent.name for path in settings.folder.glob(f"*/{export.MODEL_TEXT}"))  # some were dropped
+    for name in dict.fromkeys([None, *saved.saved_names(settings.folder), *earlier]):
         folder, written = settings.folder / (name or ""), []
         if name in fitted:
             figures[name] = write_figures(fitted[name], folder / "figures")

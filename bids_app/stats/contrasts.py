@@ -57,13 +57,13 @@ def fit_regions(values: pd.DataFrame, model: Model) -> Iterator[tuple[list[tuple
 def measure_effect(fit: Fit, effect: Effect, hypothesis: Hypothesis) -> dict[str, np.ndarray]:
     """The test, with 95% limits and effect sizes."""
     found, size = fit.test(hypothesis), len(hypothesis.rows)
-    df = found["df"]
+    df, people = found["df"], fit.model.degrees_of_freedom(hypothesis)  # a robust test has fewer than the model
     if size > 1:
-        return found | {"df_effect": np.full(len(df), size), "partial_eta2": 1 - df / (size * found["F"] + df)}
+        return found | {"df_effect": np.full(len(df), size), "partial_eta2": 1 - people / (size * found["F"] + people)}
     estimate, se, t, reach = found["estimate"], found["se"], found["t"], stats.t.ppf(1 - ALPHA / 2, df[0])
     found |= {"ci_low": estimate - reach * se, "ci_high": estimate + reach * se}
     if not effect.groups:
-        return found | {"r": t / np.sqrt(t**2 + df)}
+        return found | {"r": t / np.sqrt(t**2 + people)}
     # The limits of t's noncentrality, by its normal approximation.
     centre, margin = t * (1 - 1 / (4 * df)), stats.norm.ppf(1 - ALPHA / 2) * np.sqrt(1 + t**2 / (2 * df))
     low, high = ((centre + side * margin) * se / fit.sd for side in (-1, 1))

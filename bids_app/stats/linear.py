@@ -1,18 +1,20 @@
 """Linear models of many outcomes, with random effects for people who have several visits."""
 
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
 import pandas as pd
 from scipy import linalg, stats
 
 from bids_app.stats.mixed import RandomEffects
+from bids_app.stats.sandwich import bias_reduced, wishart_df
 
 TOLERANCE = 1e-9  # of a singular value, below which a column is redundant
 SAMPLED_OUTCOMES = 5
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Hypothesis:
     """That these combinations of the coefficients are zero."""
 
@@ -58,6 +60,7 @@ class LinearModel:
         within = np.linalg.matrix_rank(self.random.within(self.span), tol=1e-8)
         self.df = min(len(self.random.visits) - (kept.sum() - within), self.residual_df)
         self.df_over_time = min((self.random.visits > 1).sum() - within, self.df)
+        self.degrees_of_freedom = cache(self._degrees_of_freedom)  # each region asks again
 
     @property
     def kind(self) -> str:
@@ -70,7 +73,7 @@ class LinearModel:
         lost = linalg.norm(scaled - found @ self.axes, axis=1) >= 1e-6 * linalg.norm(scaled, axis=1)
         return None if lost.any() else found / self.values
 
-    def degrees_of_freedom(self, hypothesis: Hypothesis) -> int:
+    def _degrees_of_freedom(self, hypothesis: Hypothesis) -> int:
         """0 if it cannot be tested."""
         if (rows := self.coordinates(hypothesis.rows)) is None or np.linalg.matrix_rank(rows) < len(rows):
             return 0
@@ -105,12 +108,17 @@ class Fit:
 
     def test(self, hypothesis: Hypothesis) -> dict[str, np.ndarray]:
         """Wald's test of each outcome. One row also has an estimate and its t."""
-        weights, df = self.weights(hypothesis.rows), self.model.degrees_of_freedom(hypothesis)
+        weights, random = self.weights(hypothesis.rows), self.model.random
         estimates, size = self.outcomes.T @ weights, weights.shape[1]
+        df: float = self.model.degrees_of_freedom(hypothesis)
         covariances = [self.variance[:, None, None] * (weights.T @ weights)]
-        # People change in their own ways, and a shared covariance may not suit every outcome.
-        if self.model.random.repeated and (hypothesis.within or self.outcomes.shape[1] > 1):
-            covariances.append(self._cluster_robust(weights))
+        if random.repeated and self.outcomes.shape[1] > 1:  # the shared covariance is not each outcome's own
+            enlarged = bias_reduced(weights, self.span, random)
+            df = max(wishart_df(enlarged, self.span, random) - size + 1, 1)
+            covariances = [self._cluster_robust(enlarged) * (df + size - 1) / df]  # Hotelling's T² as an F
+        elif hypothesis.within and random.repeated:  # people change in their own ways
+            correction = len(random.visits) / max(len(random.visits) - 1, 1) * (len(weights) - 1)
+            covariances.append(self._cluster_robust(weights) * correction / self.model.residual_df)
         inverses = np.linalg.pinv(covariances, hermitian=True)
         f = np.einsum("oi,coij,oj->co", estimates, inverses, estimates).min(axis=0) / size
         found = {"F": f, "df": np.full(len(f), df), "p": stats.f.sf(f, size, df)}
@@ -120,7 +128,5 @@ class Fit:
         return found | {"estimate": estimate, "se": se, "t": estimate / se}
 
     def _cluster_robust(self, weights: np.ndarray) -> np.ndarray:
-        random = self.model.random
-        scores = np.stack([random.by_person @ (own[:, None] * self.residuals) for own in weights.T])
-        correction = len(random.visits) / max(len(random.visits) - 1, 1) * (len(weights) - 1) / self.model.residual_df
-        return correction * np.einsum("ipo,jpo->oij", scores, scores)
+        scores = np.stack([self.model.random.by_person @ (own[:, None] * self.residuals) for own in weights.T])
+        return np.einsum("ipo,jpo->oij", scores, scores)

@@ -1,4 +1,4 @@
-"""A triangle mesh's neighbours, areas and smoothing. Lengths are in mm."""
+"""A surface for statistics, which may be open or in several pieces, and smoothing along it. Lengths are in mm."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -6,6 +6,8 @@ from functools import cached_property
 import numpy as np
 from scipy import sparse
 from scipy.sparse import csgraph
+
+from bids_app.surfaces import mesh
 
 SOURCES_AT_ONCE = 256
 
@@ -22,15 +24,9 @@ class Mesh:
         return edges + edges.T
 
     @cached_property
-    def normals(self) -> np.ndarray:
-        """Of the faces, each as long as its face is large."""
-        a, b, c = self.points[self.faces.T]
-        return np.cross(b - a, c - a) / 2
-
-    @cached_property
     def areas(self) -> np.ndarray:
         """Of the vertices."""
-        return np.bincount(self.faces.ravel(), np.linalg.norm(self.normals, axis=1).repeat(3) / 3, len(self.points))
+        return mesh.Mesh(self.faces).vertex_areas(self.points)
 
     def kernel(self, fwhm: float) -> sparse.csr_array:
         """Each vertex's weights: area times a Gaussian of the distance along the surface, out to 3.5 SDs."""

@@ -11,6 +11,11 @@ MIN_SLOPE_PEOPLE = 5  # with three visits: two lie on any line
 MAX_RATIO = 3000  # of a random effect's SD to the residuals'
 
 
+def nearest_zero(years: np.ndarray | pd.Series) -> float:
+    """The time that stands for the first visit: 0, or the nearest that the study has."""
+    return float(np.clip(0, years.min(), years.max()))
+
+
 class RandomEffects:
     """A covariance here is that of a person's intercept and slope a year, over the variance of the residuals."""
 
@@ -19,6 +24,8 @@ class RandomEffects:
         self.visits = np.bincount(self.person)
         times = np.bincount(np.unique(np.c_[self.person, np.nan_to_num(years)], axis=0)[:, 0].astype(int))
         self.has_slope = bool(np.isfinite(years).all() and (times >= 3).sum() >= MIN_SLOPE_PEOPLE)
+        if self.has_slope:  # the intercept is at a time that was seen, also when years count from long before
+            years = years - nearest_zero(years)
         self.design = np.column_stack([np.ones(len(people)), *[years] * self.has_slope])
         self.standard = linalg.inv([[1, years.mean()], [0, years.std()]]) if self.has_slope else np.eye(1)
         self.by_person = sparse.csr_array((np.ones(len(people)), (self.person, np.arange(len(people)))))

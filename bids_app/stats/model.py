@@ -10,6 +10,7 @@ from formulaic.errors import FormulaicError
 from bids_app.errors import UsageError
 from bids_app.stats.expressions import encode, readable
 from bids_app.stats.linear import Hypothesis, LinearModel
+from bids_app.stats.mixed import nearest_zero
 from bids_app.stats.terms import Factor, Term, term_code, term_columns
 
 YEARS = "years"
@@ -94,16 +95,25 @@ class Model:
 
     def _hypothesis(self, effect: Effect) -> Hypothesis:
         """Differences of predictions, averaged over the visits, so that no coding of the terms matters."""
-        if any(factor.computed for factor in effect.term) and not effect.groups:  # its own coefficients
-            [term] = Formula(f"0 + {term_code(effect.term)}")
-            rows = np.eye(self.matrix.shape[1])[self.spec.term_indices[term]]
+        variables = self.variables
+        if YEARS in self.varying and YEARS not in effect.columns:
+            variables = variables.assign(**{YEARS: nearest_zero(variables[YEARS])})
+        if effect.term[0].computed:
+            rows = self._coefficients(variables, effect)
         else:
-            variables = self.variables
-            if YEARS in self.varying and YEARS not in effect.columns:
-                variables = variables.assign(**{YEARS: np.clip(0, variables[YEARS].min(), variables[YEARS].max())})
             rows = self._differences(variables, list(zip(effect.columns, effect.levels, strict=True))).mean(axis=1)
         within = set(effect.columns).intersection(self.varying)
         return Hypothesis(rows, bool(within), YEARS in within)
+
+    def _coefficients(self, variables: pd.DataFrame, effect: Effect) -> np.ndarray:
+        """A computed term's own, each with the mean of those that it has in interactions."""
+        [term] = Formula(f"0 + {term_code(effect.term)}")
+        names, rows = self.spec.column_names, []
+        for place in self.spec.term_indices[term]:
+            visit = np.abs(self.matrix[:, place]).argmax()  # any at which the column is not 0
+            row = self._rows(variables.assign(**variables[effect.columns].iloc[visit])).mean(axis=0)
+            rows.append(row * [names[place] in name.split(":") for name in names] / (row[place] or 1))
+        return np.array(rows)
 
     def _differences(self, variables: pd.DataFrame, factors: list[tuple[str, tuple[str, ...]]]) -> np.ndarray:
         """(comparisons, visits, coefficients)"""

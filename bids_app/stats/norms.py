@@ -89,7 +89,10 @@ def _score(
 
 
 def _variance(squares: np.ndarray, spread: np.ndarray, wanted: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """At the `wanted` rows, with the number of controls that it is worth. A gamma regression with a ridge."""
+    """At the `wanted` rows, by a gamma regression with a ridge, with the number of controls that it is worth.
+
+    That number is the posterior's, so it allows for what the ridge holds back as well as for the noise.
+    """
     penalty = np.diag(np.r_[0, np.full(spread.shape[1] - 1, SPREAD_PRIOR)])
     step = np.linalg.inv(spread.T @ spread + penalty)
     coefficients = np.zeros((spread.shape[1], squares.shape[1]))
@@ -97,4 +100,4 @@ def _variance(squares: np.ndarray, spread: np.ndarray, wanted: np.ndarray) -> tu
     for _ in range(12):
         slope = spread.T @ (squares * np.exp(-spread @ coefficients) - 1) - penalty @ coefficients
         coefficients += (step @ slope).clip(-1, 1)
-    return np.exp(wanted @ coefficients), 1 / ((wanted @ step @ spread.T) ** 2).sum(axis=1, keepdims=True)
+    return np.exp(wanted @ coefficients), 1 / (wanted @ step * wanted).sum(axis=1, keepdims=True)
