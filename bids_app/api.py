@@ -5,7 +5,7 @@ import gzip
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING
 
 import nibabel as nib
 import pandas as pd
@@ -18,7 +18,8 @@ from bids_app.runner.allocation import allocated_cpus
 from bids_app.runner.scratch import run_scratch
 from bids_app.schema import outputs
 from bids_app.schema.flags import Flag
-from bids_app.settings import Normalisation
+from bids_app.schema.lesions import KINDS
+from bids_app.settings import Lesion, Normalisation
 
 if TYPE_CHECKING:
     from nipype import Workflow
@@ -64,6 +65,7 @@ class Lesions:
     brain_mask: nib.Nifti1Image
     flags: list[Flag]
     notes: list[str]
+    regions: pd.DataFrame | None = None  # with a T1w: those that a tumour touches, or the lobes
 
 
 def measure_t1w(
@@ -113,29 +115,47 @@ def measure_t1w(
 
 def segment_lesions(
     image: Image,
-    kind: Literal["glioma"],
+    kind: Lesion,
     *,
+    t1w: Anatomy | None = None,
+    tumour: Image | None = None,
     brain_mask: Image | None = None,
     models: Sequence[str | Path] = (),
     device: str = "auto",
     threads: int | None = None,
 ) -> Lesions:
-    """Segment the lesions of one kind in a FLAIR head, and measure them in mL. The rest is as for `measure_t1w`."""
-    from bids_app.workflows import init_glioma_wf
+    """Segment the lesions of one kind in a FLAIR head, `wmh` or `glioma`, and measure them in mL.
 
-    if kind != "glioma":
-        raise UsageError(f"kind={kind!r}: the only kind of lesion is 'glioma'")
-    workflow = init_glioma_wf(models=models, device=device, omp_nthreads=threads or allocated_cpus())
+    `t1w` is the same session's result from `measure_t1w`, and gives the regions. For `wmh`, `tumour` is a mask of what
+    must not be counted. The rest is as for `measure_t1w`.
+    """
+    from bids_app.workflows.lesion import FACTORIES
+
+    if kind not in KINDS:
+        raise UsageError(f"kind={kind!r}: the kinds of lesion are 'wmh' and 'glioma'")
+    if tumour is not None and kind != "wmh":
+        raise UsageError("tumour is for kind='wmh'")
+    if not isinstance(t1w, Anatomy | None):
+        raise UsageError("t1w takes the result of measure_t1w, not an image")
+    workflow = FACTORIES[kind](
+        regions=bool(t1w), models=models, device=device, omp_nthreads=threads or allocated_cpus()
+    )
     with run_scratch(None) as scratch:
-        outcome = _run(workflow, scratch, device, flair=image, corrected_mask=brain_mask)
-        images = _images(outcome)
+        if t1w:
+            head = enumerate((t1w.preproc, t1w.brain_mask, t1w.aparcaseg))
+            paths = tuple(_as_file(own, scratch / f"t1w{place}.nii") for place, own in head)
+            workflow.get_node("inputnode").inputs.t1ws = {"T1w": paths}
+        outcome = _run(workflow, scratch, device, flair=image, corrected_mask=brain_mask, tumour_mask=tumour)
+        images, names = _images(outcome), KINDS[kind]
+        regions = outcome.files.get(names.regions)
         return Lesions(
-            read_own_table(outcome.files[outputs.LESION_VOLUMES]),
-            images[outputs.LESION_MASK],
-            images[outputs.LESION_PROBABILITY],
-            images[outputs.FLAIR_BRAIN_MASK],
+            read_own_table(outcome.files[names.volumes]),
+            images[names.mask],
+            images[names.probability],
+            images[names.brain_mask],
             outcome.flags,
             outcome.notes,
+            read_own_table(regions).drop(columns="t1w") if regions else None,
         )
 
 

@@ -7,7 +7,8 @@ from typing import Literal
 Normalisation = Literal["landmarks", "wm", "wm-mean", "wm-sd", "brain", "none"]
 Standardisation = Literal["wm", "nyul"]  # of FLAIR
 Recipe = Literal["default", "paper"]
-Task = Literal["anatomy", "parcels", "brainmask", "glioma"]
+Lesion = Literal["glioma", "wmh"]
+Task = Literal["anatomy", "parcels", "brainmask", Lesion]
 Unlike = Literal["enhanced", "coarse", "lesioned"]  # what the group statistics leave out unless asked
 
 # The longest voxel side, with 2% to spare for rounding.
@@ -43,7 +44,7 @@ class ParticipantSettings:
     fs_subjects_dir: Path | None = None
     filter_file: Path | None = None
     corrections: tuple[Path, ...] = ()  # derivatives folders; a later one's mask wins
-    lesions: bool = False
+    lesions: tuple[Lesion, ...] = ()
     raters: tuple[Path, ...] = ()
     verbose: bool = False
 
@@ -73,6 +74,7 @@ class TrainingSettings:
     validation: tuple[str, ...] = ()
     validate: bool = True
     label_maps: Path | None = None
+    lesion_shapes: Path | None = None
     start_from: Path | None = None  # a model card
     credits: tuple[str, ...] = ()
     normalisation: Normalisation | Standardisation | None = None  # by default the parent's, or the recipe's

@@ -7,7 +7,7 @@ import numpy as np
 from nibabel import affines, orientations
 
 Box = tuple[slice, ...]
-Kernel = Literal["nearest", "linear", "lanczos"]
+Kernel = Literal["nearest", "point", "linear", "lanczos"]  # a point is linear without anti-aliasing
 
 
 @dataclass(frozen=True)
@@ -123,8 +123,8 @@ def _resample_axis(data: np.ndarray, axis: int, positions: np.ndarray, step: flo
         picked = np.take(data, nearest, axis, mode="clip")
         np.moveaxis(picked, axis, 0)[~inside] = 0
         return picked
-    distance = np.abs(positions[inside, None] - np.arange(size)) / max(step, 1)
-    if kernel == "linear":
+    distance = np.abs(positions[inside, None] - np.arange(size)) / (1 if kernel == "point" else max(step, 1))
+    if kernel != "lanczos":
         taps = np.maximum(1 - distance, 0)
     else:
         taps = np.sinc(distance) * np.sinc(distance / 3) * (distance < 3)

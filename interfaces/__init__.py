@@ -9,7 +9,7 @@ from bids_app.interfaces.anatomy import CorrectBias, MeasureThickness, Normalise
 from bids_app.interfaces.atlases import ApplyAtlas
 from bids_app.interfaces.export import ExportFreeSurfer
 from bids_app.interfaces.freesurfer import CompareWithFreeSurfer
-from bids_app.interfaces.lesions import LocateLesion, MeasureLesion, SegmentTumour, Standardise
+from bids_app.interfaces.lesions import LocateLesion, MeasureLesion, SegmentTumour, SegmentWMH, Standardise
 from bids_app.interfaces.native import KeepMaps, ResampleToScan
 from bids_app.interfaces.preprocessing import Conform, SkullStrip
 from bids_app.interfaces.raters import ScoreRaters
@@ -43,6 +43,7 @@ __all__ = [
     "ScoreRaters",
     "Segment",
     "SegmentTumour",
+    "SegmentWMH",
     "SkullStrip",
     "Standardise",
     "Tabulate",

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import chdir, contextmanager
 from functools import cache
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import Any, ClassVar, get_args
 
 import torch
 from nipype import Node
@@ -20,7 +20,7 @@ from bids_app.networks.bundle import Model, load_model
 from bids_app.networks.cards import find_cards
 from bids_app.networks.inference import choose_device
 from bids_app.schema.flags import Failure, Flag
-from bids_app.settings import Task
+from bids_app.settings import Lesion, Task
 
 
 class InputFile(File):
@@ -39,6 +39,10 @@ def model_card(task: Task) -> InputFile:
     return InputFile(
         str(find_cards()[task]), usedefault=True, desc=f"the card of a {task} model; by default the shipped one"
     )
+
+
+def lesion_kind() -> traits.Enum:
+    return traits.Enum(*get_args(Lesion), usedefault=True, desc="the kind of lesion, which names the outputs")
 
 
 def derivative(desc: str) -> File:

@@ -123,9 +123,9 @@ def table_derivative(table: pd.DataFrame, ending: str) -> Path:
     return path
 
 
-def transform_derivatives(affine: np.ndarray, source: str, target: str) -> list[Path]:
+def transform_derivatives(affine: np.ndarray, source: str, target: str, desc: str = "") -> list[Path]:
     """As text, which sMRIPrep reads, and in ANTs' own form."""
-    paths = [Path(outputs.transform(source, target, extension)).absolute() for extension in (".txt", ".mat")]
+    paths = [Path(outputs.transform(source, target, extension, desc)).absolute() for extension in (".txt", ".mat")]
     for path in paths:
         save_transform(affine, path)
     return paths

@@ -7,8 +7,9 @@ from nipype.interfaces.base import TraitedSpec, traits
 from bids_app.anatomy import quality
 from bids_app.anatomy.preindicator import Intensities
 from bids_app.interfaces import files
-from bids_app.interfaces.base import Inputs, Step, derivatives, flag_list, measures, required
+from bids_app.interfaces.base import Inputs, Step, derivatives, flag_list, lesion_kind, measures, required
 from bids_app.reports import figures
+from bids_app.schema.lesions import KINDS
 
 
 class AssessQuality(Step):
@@ -84,7 +85,8 @@ class DrawLesion(Step):
     class input_spec(Inputs):
         in_file = required("the head, raw or conformed")
         mask_file = required("its brain mask, on any grid")
-        lesion_file = required("from SegmentTumour")
+        lesion_file = required("from SegmentTumour or SegmentWMH")
+        kind = lesion_kind()
 
     class output_spec(TraitedSpec):
         figures = derivatives("WebP pictures")
@@ -93,4 +95,5 @@ class DrawLesion(Step):
         scan, lesion = files.read_scan(self.inputs.in_file), files.read_mask(self.inputs.lesion_file)
         mask = files.read_brain_mask(self.inputs.mask_file, scan)
         drawn = {"mask": figures.mask_figure(scan, mask), "lesion": figures.lesion_figure(scan, mask, lesion)}
-        return {"figures": files.figure_derivatives(drawn, "FLAIR")}
+        tagged = {KINDS[self.inputs.kind].tag + name: figure for name, figure in drawn.items()}
+        return {"figures": files.figure_derivatives(tagged, "FLAIR")}

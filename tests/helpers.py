@@ -63,9 +63,9 @@ def status(output, label, suffix="T1w"):
     return json.loads(path.read_text())
 
 
-def lesion_ml(output, label):
-    path = output / f"sub-{label}/anat/sub-{label}_lesion.tsv"
-    return read_tsv(path).set_index("measure").loc["volume_ml", "value"]
+def lesion_ml(output, label, ending="lesion"):
+    path = output / f"sub-{label}/anat/sub-{label}_{ending}.tsv"
+    return read_tsv(path).query("measure == 'volume_ml'")["value"].iloc[0]
 
 
 def snapshot(folder):

@@ -37,10 +37,12 @@ def folds(thickness, sulcus, spacing=(1, 1, 1)):
     return _phantom(depth, thickness + 1e-6, spacing, 48)
 
 
-def as_flair(head, *, tumour):
+def as_flair(head, *, tumour, lesions=None):
     """A simulated T1w head with FLAIR's contrast and 3 mm slices; and its tumour, in the right frontal lobe."""
     level = ndimage.gaussian_filter(head.data / 400, 0.6)
     flair = np.interp(level, [0, 0.2, 0.45, 0.68, 1, 1.4], [0, 0.15, 0.8, 1.2, 0.95, 1.1])
+    if lesions is not None:
+        flair += 0.65 * ndimage.gaussian_filter(lesions.astype(np.float32), 0.6)
     x, y, z = np.ogrid[tuple(map(slice, level.shape))]
     lumps = 3 * np.sin(x / 6) * np.sin(y / 7) * np.sin(z / 5)
     inside = tumour * ((x - 112) ** 2 + (y - 130) ** 2 + (z - 112) ** 2 < (19 + lumps) ** 2)

@@ -8,9 +8,11 @@ from bids_app.cli import main
 from bids_app.group.analysis import analyse
 from bids_app.group.collect import collect
 from bids_app.group.fsaverage import load_mesh, load_parcels
+from bids_app.group.lesions import collect_lesions
 from bids_app.group.summary import summarise
 from bids_app.io.status import Status, status_path, write_status
 from bids_app.schema import labels
+from bids_app.schema.lesions import WMH
 from bids_app.settings import AnalysisSettings, Contrast, GroupSettings
 
 KEYS = [("ICV", "volume"), *((region, "volume") for region in labels.REGIONS)]
@@ -30,12 +32,16 @@ def analysis_settings(contrasts, **options):
     )
 
 
+def study_of(folders):
+    return collect(settings := GroupSettings(*folders), wmh=collect_lesions(settings, "wmh"))
+
+
 def analysis_of(folders, *contrasts, **options):
-    return analyse(collect(GroupSettings(*folders)), analysis_settings(contrasts, **options), folders[1])
+    return analyse(study_of(folders), analysis_settings(contrasts, **options), folders[1])
 
 
 def summary_of(folders, *contrasts, **options):
-    return summarise(collect(GroupSettings(*folders)), analysis_settings(contrasts, **options))
+    return summarise(study_of(folders), analysis_settings(contrasts, **options))
 
 
 def prefix_of(name):
@@ -54,6 +60,18 @@ def write_scan(output, name, values, **record):
         defaults["outputs"] = [f"{prefix}_morph.tsv"]
         write_status(Status(**defaults | record), status_path(output, prefix))
     return path
+
+
+def write_wmh(output, name, ml, **record):
+    """A FLAIR scan's white-matter lesions, three quarters of them periventricular."""
+    prefix = prefix_of(name)
+    (path := output / f"{prefix}_{WMH.volumes}").parent.mkdir(parents=True, exist_ok=True)
+    rows = [("WMH", "volume_ml", ml), ("WMH", "largest_component_ml", ml / 2), ("WMH", "components", round(3 * ml))]
+    rows += [("Periventricular-WMH", "volume_ml", 0.75 * ml), ("Deep-WMH", "volume_ml", 0.25 * ml)]
+    pd.DataFrame(rows, columns=["region", "measure", "value"]).to_csv(path, sep="\t", index=False)
+    provenance = {"version": "0.4.0", "models": {"wmh": "b" * 64}, "options": {"FLAIR": None}}
+    defaults = {"source": f"{prefix}_FLAIR.nii.gz", "state": "done", "provenance": provenance}
+    write_status(Status(**defaults | record, outputs=[f"{prefix}_{WMH.volumes}"]), status_path(output, prefix, "WMH"))
 
 
 def simulate_study(root, people, *, sites=3, visits=1, keys=KEYS, seed=0):

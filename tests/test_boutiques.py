@@ -25,7 +25,7 @@ def test_the_descriptor_is_the_parsers_and_valid():
 
 def test_bosh_runs_an_invocation(flairs, tmp_path):
     invocation = {"bids_dir": str(flairs("a", "b")), "output_dir": "my results", "level": "participant"}
-    invocation |= {"lesions": "glioma", "participant_label": ["a"], "nprocs": 2, "skip_bids_validation": True}
+    invocation |= {"lesions": ["glioma"], "participant_label": ["a"], "nprocs": 2, "skip_bids_validation": True}
     result = launch(invocation, tmp_path, "--no-container")
     assert result.returncode == 0, result.stdout + result.stderr
     assert lesion_ml(tmp_path / "my results", "a") > 20

@@ -14,7 +14,7 @@ from bids_app.errors import UnusableScanError
 from bids_app.image.registration import load_template, register_rigidly, resample
 from bids_app.io.masks import load_mask
 from bids_app.lesions import extent, standardisation
-from bids_app.lesions.segmentation import tumour_mask
+from bids_app.lesions.segmentation import lesion_mask
 from bids_app.lesions.staple import staple
 from bids_app.lesions.symmetry import find_reflection
 from bids_app.networks.bundle import build_network
@@ -139,8 +139,8 @@ def test_two_contrasts_are_registered_whatever_their_headers_say():
 def test_small_components_go_by_their_true_volume():
     probability = np.zeros((30, 30, 30), np.float32)
     probability[:2, :5, 0], probability[9:11, 9:12, 9:11], probability[20:] = 0.9, 0.9, 0.5
-    assert tumour_mask(Volume(probability, np.eye(4)), "paper").data.sum() == 12
-    kept = tumour_mask(Volume(probability, np.diag([1, 1, 5, 1.0])), "paper")
+    assert lesion_mask(Volume(probability, np.eye(4)), "paper").data.sum() == 12
+    kept = lesion_mask(Volume(probability, np.diag([1, 1, 5, 1.0])), "paper")
     assert list(extent.volume_rows(kept)["value"]) == pytest.approx([0.11, 0.06, 2])
 
 

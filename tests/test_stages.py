@@ -176,7 +176,7 @@ def test_a_new_t1w_does_not_undo_the_correction_of_its_sessions_lesion(moved, ca
     before = snapshot(output)
     assert in_process(make_dataset(bids, {"a": b"a T1w"}), output, *GLIOMA) == 64
     assert ("corrected mask that this run lacks" in caplog.text, snapshot(output)) == (True, before)
-    job = plan_run(ParticipantSettings(*moved, Resources(1), lesions=True)).jobs[0]
+    job = plan_run(ParticipantSettings(*moved, Resources(1), lesions=("glioma",))).jobs[0]
     (attempt := Attempt(job, work.pending_work(job, session_changes=True))).begin()  # as if another run measured it
     assert (attempt.works, list(attempt.errors), snapshot(output)) == ([], ["FLAIR"], before)
 
@@ -187,7 +187,7 @@ def test_an_upgrade_keeps_a_mask_that_was_edited_in_place(moved, glioma, caplog)
     record = {key: record[key] for key in record.keys() - {"editable_sha256", "dataset_sha256", "flag_codes"}}
     record["provenance"]["version"] = "0.2.0"
     path.write_text(json.dumps(record | {"format_version": 2}))
-    [[upgrade]] = plan_run(ParticipantSettings(*moved, Resources(1), lesions=True)).pending().values()
+    [[upgrade]] = plan_run(ParticipantSettings(*moved, Resources(1), lesions=("glioma",))).pending().values()
     assert records.in_the_way(upgrade) is None
     nifti(glioma[1]).to_filename(output / LESION)
     os.utime(output / LESION, (later := time.time() + 600, later))
@@ -203,7 +203,7 @@ def test_a_dataset_whose_scans_were_all_replaced_is_told_what_to_do(flairs, move
     make_dataset(bids, {f"sub-{label}/anat/sub-{label}_FLAIR.nii.gz": b"defaced" for label in "ab"})
     assert (in_process(bids, output, *GLIOMA), "if you replaced these scans, move" in caplog.text) == (64, True)
     shutil.rmtree(output / "sub-a")
-    assert len(plan_run(ParticipantSettings(*moved, Resources(1), lesions=True)).pending()) == 2
+    assert len(plan_run(ParticipantSettings(*moved, Resources(1), lesions=("glioma",))).pending()) == 2
 
 
 def test_the_label_table_follows_our_ids_and_keeps_what_users_add(tmp_path):
@@ -299,14 +299,16 @@ def test_training_finds_the_margin_of_masks_in_a_plain_folder(demo, tmp_path, ti
 
 def test_new_stages_need_only_be_listed(moved, tmp_path, monkeypatch):
     class Other(stages.Glioma):
-        record, endings = "other", ()
+        record = "other"
 
-    class Later(stages.Raters):
-        record, follows, endings = "later", Other, ()
+    class Later(stages.Stage):
+        record, suffix, follows = "later", "FLAIR", Other
+
+        def provenance(self, job, earlier):
+            return {}
 
     monkeypatch.setattr(work, "STAGES", (*stages.STAGES, Other(), Later()))
-    [job] = plan_run(ParticipantSettings(*moved, Resources(1), lesions=True)).jobs
-    monkeypatch.setattr(Later, "is_asked_for", lambda *_: True)
+    [job] = plan_run(ParticipantSettings(*moved, Resources(1), lesions=("glioma",))).jobs
     pending = work.pending_work(job)
     assert [own.stage.record for own in pending] == ["other", "later"]
     for own in pending:

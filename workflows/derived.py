@@ -6,7 +6,7 @@ from nipype import Workflow
 
 from bids_app import interfaces
 from bids_app.io.templates import Space, find_space
-from bids_app.settings import Recipe
+from bids_app.settings import Lesion, Recipe
 from bids_app.workflows.base import around
 
 
@@ -32,11 +32,11 @@ def init_freesurfer_wf(name: str = "freesurfer_wf") -> Workflow:
     return around(interfaces.CompareWithFreeSurfer(), "freesurfer", name, inputs, outputs)
 
 
-def init_raters_wf(name: str = "raters_wf", *, recipe: Recipe = "default") -> Workflow:
+def init_raters_wf(name: str = "raters_wf", *, recipe: Recipe = "default", kind: Lesion = "glioma") -> Workflow:
     """Score a lesion against raters' masks.
 
-    inputnode: `raters`, a mask by each one's name; and `probability`, from `init_glioma_wf`.
+    inputnode: `raters`, a mask by each one's name; and `probability`, from the workflow of that `kind`.
     outputnode: the table `scores`, the images `consensus`, and `flags`.
     """
-    step = interfaces.ScoreRaters(recipe=recipe)
+    step = interfaces.ScoreRaters(recipe=recipe, kind=kind)
     return around(step, "raters", name, ["raters", "probability"], ["scores", "consensus", "flags"])

@@ -1,4 +1,4 @@
-"""From a FLAIR scan to its glioma."""
+"""From a FLAIR scan to its glioma or its white-matter lesions."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -6,9 +6,11 @@ from pathlib import Path
 from nipype import Workflow
 
 from bids_app import interfaces
+from bids_app.settings import Lesion, Task
 from bids_app.workflows.base import ends, join, network_options, reader, same
 
 RESULTS = ("brain_mask", "lesion_mask", "probability", "volumes")
+SEGMENTERS = {"glioma": interfaces.SegmentTumour, "wmh": interfaces.SegmentWMH}
 
 
 def init_glioma_wf(
@@ -27,15 +29,38 @@ def init_glioma_wf(
     outputnode: the table `volumes`; on the scan's grid, `brain_mask`, `lesion_mask` and `probability`; `flags` and
     `notes`; and `regions` and `figures`, if asked for.
     """
-    options = network_options(models, device, omp_nthreads)
-    inputnode, outputnode = ends(
-        ["flair", "corrected_mask", "corrected_lesion", "t1ws"], [*RESULTS, "flags", "notes", "regions", "figures"]
-    )
+    return _lesion_wf("glioma", name, regions, figures, network_options(models, device, omp_nthreads))
+
+
+def init_wmh_wf(
+    name: str = "wmh_wf",
+    *,
+    regions: bool = False,
+    figures: bool = False,
+    models: Sequence[str | Path] = (),
+    device: str = "auto",
+    omp_nthreads: int = 1,
+) -> Workflow:
+    """Segment the white-matter lesions in one FLAIR scan. Its options and its ends are those of `init_glioma_wf`.
+
+    The inputnode also takes a `tumour_mask`, whose tumour is not counted. `regions` has the volume by lobe.
+    """
+    return _lesion_wf("wmh", name, regions, figures, network_options(models, device, omp_nthreads))
+
+
+FACTORIES = {"glioma": init_glioma_wf, "wmh": init_wmh_wf}
+
+
+def _lesion_wf(
+    kind: Lesion, name: str, regions: bool, figures: bool, options: dict[Task, dict[str, object]]
+) -> Workflow:
+    inputs = ["flair", "corrected_mask", "corrected_lesion", "t1ws", *["tumour_mask"] * (kind == "wmh")]
+    inputnode, outputnode = ends(inputs, [*RESULTS, "flags", "notes", "regions", "figures"])
     conform = reader(interfaces.Conform(contrast="FLAIR"), "conform")
     strip = reader(interfaces.SkullStrip(tumour=True, **options["brainmask"]), "skull_strip")
-    standardise = interfaces.Standardise(model=options["glioma"]["model"]).node("standardise")
-    segment = interfaces.SegmentTumour(**options["glioma"]).node("segment")
-    native = interfaces.MeasureLesion().node("native")
+    standardise = interfaces.Standardise(model=options[kind]["model"]).node("standardise")
+    segment = SEGMENTERS[kind](**options[kind]).node("segment")
+    native = interfaces.MeasureLesion(kind=kind).node("native")
 
     head, mask = [("out_file", "in_file")], [("working_mask", "mask_file")]
     workflow = Workflow(name)
@@ -56,10 +81,12 @@ def init_glioma_wf(
             (native, outputnode, same(*RESULTS)),
         ]
     )
+    if kind == "wmh":
+        workflow.connect([(inputnode, segment, same("tumour_mask")), (segment, native, same("ventricles_file"))])
     join(workflow, "flags", [standardise, segment], outputnode)
     join(workflow, "notes", [strip, segment], outputnode)
     if regions:
-        locate = interfaces.LocateLesion().node("regions")
+        locate = interfaces.LocateLesion(kind=kind).node("regions")
         workflow.connect(
             [
                 (inputnode, locate, same("t1ws")),
@@ -69,7 +96,7 @@ def init_glioma_wf(
             ]
         )
     if figures:
-        draw = interfaces.DrawLesion().node("figures")
+        draw = interfaces.DrawLesion(kind=kind).node("figures")
         workflow.connect(
             [
                 (conform, draw, head),

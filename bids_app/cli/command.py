@@ -124,7 +124,7 @@ def _participant_settings(options: Namespace, resources: Resources) -> Participa
         fs_subjects_dir=options.fs_subjects_dir,
         filter_file=options.bids_filter_file,
         corrections=tuple(options.derivatives),
-        lesions=bool(options.lesions),
+        lesions=tuple(dict.fromkeys(options.lesions)),
         raters=tuple(options.raters),
         verbose=options.verbose,
     )
@@ -187,6 +187,7 @@ def _training_settings(options: Namespace) -> TrainingSettings:
         validation=_labelled("sub-", options.validation_label),
         validate=not options.skip_bids_validation,
         label_maps=options.label_maps,
+        lesion_shapes=options.lesion_shapes,
         start_from=parent,
         credits=tuple(options.credit or ()),
         normalisation=options.normalisation,

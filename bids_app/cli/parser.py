@@ -10,6 +10,7 @@ from bids_app.cli.options import LevelParser
 from bids_app.settings import (
     MAX_FWHM_MM,
     AnalysisSettings,
+    Lesion,
     Normalisation,
     Recipe,
     Standardisation,
@@ -26,7 +27,7 @@ def build_parser() -> LevelParser:
         prog="bids_app",
         usage="%(prog)s BIDS_DIR OUT {participant,group,train,experiment} [options]\n       %(prog)s --demo DIR",
         description="FreeSurfer-style labels, volumes, cortical thickness and surfaces from T1w scans, for multi-site "
-        "studies; and glioma masks from FLAIR.",
+        "studies; and white-matter lesions and glioma from FLAIR.",
         epilog=f"Exit codes: 0 done, {', '.join(f'{code} {meaning}' for code, meaning in EXIT_CODES.items())}.",
         allow_abbrev=False,
     )
@@ -68,7 +69,7 @@ def build_parser() -> LevelParser:
         help="also resample to these TemplateFlow templates: NAME[:cohort-C][:res-N], fsaverage or fsLR[:den-D]",
     )
     add("--fs-subjects-dir", type=_path, metavar="DIR", help="compare with the recon-all results in DIR")
-    add("--lesions", choices=("glioma",), help="also segment the whole tumour in each FLAIR scan")
+    add("--lesions", choices=get_args(Lesion), **_many("KIND"), help="also find wmh (white-matter lesions) or glioma")
     add("--raters", type=_path, **_many("DIR"), help="score the lesions against these masks, one folder a rater")
     add("--derivatives", type=_path, **_many("DIR"), help="use the corrected brain and lesion masks in DIR")
     add("--dry-run", action="store_true", help="list what would be done with each scan, and write nothing")
@@ -111,6 +112,7 @@ def build_parser() -> LevelParser:
     add("--recipe", choices=get_args(Recipe), default="default", help="paper: the method of Park or Korfiatis et al.")
     add("--add-dataset", nargs=2, action="append", type=_path, metavar=("BIDS_DIR", "LABELS"), help="may be repeated")
     add("--label-maps", type=_path, metavar="DIR", help="whole-head label maps to synthesise more images from")
+    add("--lesion-shapes", type=_path, metavar="DIR", help="for wmh: lesion masks in MNI space, to graft")
     add("--validation-label", **_many("L"), help="subjects to validate on (default: every fifth)")
     add("--fine-tune", action="store_true", help="start from the shipped model")
     add("--learning-rate", type=_positive(float), metavar="RATE", help="default: 0.01; paper 0.03; fine-tuning 0.003")
@@ -133,7 +135,7 @@ def parse(arguments: list[str] | None) -> argparse.Namespace:
         if option.words(options) and not option.is_for(options.level):
             parser.error(f"{option.flag} is for the {' or '.join(option.levels)} level")
     if options.raters and not options.lesions:
-        parser.error("--raters needs --lesions glioma")
+        parser.error("--raters needs --lesions")
     surface_spaces = [space for space in options.output_spaces if space.startswith("fs")]
     if options.no_surfaces and (options.atlas or options.export_freesurfer or surface_spaces):
         parser.error("--atlas, --export-freesurfer and surface spaces need the surfaces; drop --no-surfaces")
@@ -153,6 +155,10 @@ def parse(arguments: list[str] | None) -> argparse.Namespace:
         parser.error("--recipe paper is for anatomy or glioma, and has no use for --label-maps or --fine-tune")
     if options.width and options.level == "train" and (options.task, options.recipe) != ("anatomy", "paper"):
         parser.error("--width is for --task anatomy --recipe paper")
+    if options.task == "wmh" and options.normalisation:
+        parser.error("--task wmh always measures the white matter; drop --normalisation")
+    if options.lesion_shapes and options.task != "wmh":
+        parser.error("--lesion-shapes is for --task wmh")
     forms = get_args(Standardisation if options.task == "glioma" else Normalisation)
     if options.normalisation not in (None, *forms):
         parser.error(f"--normalisation must here be one of {', '.join(forms)}")

@@ -19,9 +19,9 @@ def acquisition_names(scans: pd.Index) -> pd.Series:
     return scans.to_series().str.replace(VERSIONS, "", regex=True)
 
 
-def voxel_mm(roster: Roster, prefix: Path, output_dir: Path) -> float | None:
+def voxel_mm(roster: Roster, prefix: Path, output_dir: Path, mask: str = outputs.BRAIN_MASK) -> float | None:
     """The longest side. The brain mask, which has the scan's grid, stands in for a scan that is not at hand."""
-    for path in (roster.scans[prefix].path, output_dir / outputs.output_path(prefix, outputs.BRAIN_MASK)):
+    for path in (roster.scans[prefix].path, output_dir / outputs.output_path(prefix, mask)):
         with suppress(UnusableScanError):
             return round(float(load_grid(path).spacing.max()), 3)
     return None

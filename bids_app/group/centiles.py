@@ -1,5 +1,6 @@
 """`--norms`: each scan against the study's own controls."""
 
+import numpy as np
 import pandas as pd
 from scipy import stats
 
@@ -8,6 +9,7 @@ from bids_app.group.layouts import by_region
 from bids_app.group.study import Study
 from bids_app.group.variables import Variables
 from bids_app.io.cells import SEX_COLUMNS, choose_level
+from bids_app.schema.lesions import LOG_OFFSETS
 from bids_app.settings import NormSettings
 from bids_app.stats.norms import MIN_CONTROLS, MIN_LEVEL_CONTROLS, normative_scores
 
@@ -29,7 +31,9 @@ def centile_table(study: Study, settings: NormSettings) -> tuple[pd.DataFrame, l
         raise UsageError(
             f"--norms needs {MIN_CONTROLS} controls with an age, sex and site, and there are {fitted.sum()}"
         )
-    z = normative_scores(study.usable, variables.assign(icv=study.head_size), study.people, fitted)
+    values, logged = study.usable.copy(), study.usable.columns.isin(LOG_OFFSETS, level="measure")
+    values.loc[:, logged] = np.exp(values.loc[:, logged])  # the norms choose their own transform of positive values
+    z = normative_scores(values, variables.assign(icv=study.head_size), study.people, fitted)
 
     warnings = [*columns.notes.values()]
     warnings += [f"There is no {name} column, so the norms ignore it." for name in categories if name not in variables]

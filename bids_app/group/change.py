@@ -1,9 +1,11 @@
 """Each person's yearly change."""
 
+import numpy as np
 import pandas as pd
 
 from bids_app.group.layouts import by_region
 from bids_app.group.study import Study
+from bids_app.schema.lesions import LOG_OFFSETS
 
 MIN_YEARS = 0.08  # a month: over less, a yearly rate is only noise
 
@@ -23,7 +25,9 @@ def change_table(study: Study, site: pd.Series | None) -> pd.DataFrame | None:
     )
     first = measured.mean() - slope * (times.mean() - times.min())
     same = scans.groupby("participant_id", sort=False)[["site", "scanner"]].nunique().max(axis=1) <= 1
-    numbers = {"change_per_year": slope, "percent_per_year": 100 * slope / first.where(first > 0)}
+    share, logged = slope / first.where(first > 0), slope.columns.isin(LOG_OFFSETS, level="measure")
+    share.loc[:, logged] = np.expm1(slope.loc[:, logged])
+    numbers = {"change_per_year": slope, "percent_per_year": 100 * share}
     table = by_region(
         numbers | {"n_visits": measured.count(), "span_years": span}, same.reset_index(name="same_scanner")
     )

@@ -1,17 +1,21 @@
 """Gathering the participant level's outputs into one row a scan. Of an image, only the header is used."""
 
+from collections import defaultdict
 from collections.abc import Collection
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from bids_app.errors import InvalidDatasetError, NothingMatchedError
 from bids_app.group import acquisitions
+from bids_app.group.lesions import LesionStudy
 from bids_app.group.pipelines import Pipelines
-from bids_app.group.roster import Roster, expected_scans
-from bids_app.group.study import Study
-from bids_app.group.timeline import visit_years
+from bids_app.group.roster import Roster, expected_scans, named_scan
+from bids_app.group.study import Study, exclusions, is_flair
+from bids_app.group.timeline import VISIT, visit_years
+from bids_app.group.wmh import Session, flair_name, pooled_sessions
 from bids_app.io.lesions import regions_with_lesion
 from bids_app.io.participants import read_participants
 from bids_app.io.ratings import read_ratings
@@ -19,20 +23,24 @@ from bids_app.io.results import Results, read_results
 from bids_app.io.status import find_prefixes, status_path
 from bids_app.io.tables import read_numbers
 from bids_app.schema import labels, outputs
-from bids_app.settings import MAX_THICKNESS_VOXEL_MM, GroupSettings
+from bids_app.schema.lesions import WMH_REGIONS
+from bids_app.settings import MAX_THICKNESS_VOXEL_MM, GroupSettings, Unlike
 
 UNREADABLE = (OSError, ValueError, IndexError)
 SCAN_COLUMNS = ["participant_id", "session_id", "state", "reason", "rating", "version", "pipeline", "voxel_mm"]
 
 
-def collect(settings: GroupSettings, site_columns: Collection[str] = ("site",)) -> Study:
+def collect(
+    settings: GroupSettings, site_columns: Collection[str] = ("site",), wmh: LesionStudy | None = None
+) -> Study:
     if not settings.bids_dir.is_dir():
         raise InvalidDatasetError(f"{settings.bids_dir}: no such folder")
     participants, roster = read_participants(settings.bids_dir, site_columns), Roster(settings, "T1w")
-    expected, warnings = expected_scans(settings, roster, participants)
+    flairs = [named_scan(settings.bids_dir, own.prefix, "FLAIR") for own in wmh.results.values()] if wmh else []
+    expected, warnings = expected_scans(settings, roster, participants, flairs)
     output_dir, prefixes = settings.output_dir, {scan.prefix.name: scan.prefix for scan in expected}
 
-    records, quality, lesioned, coarse, pipelines = {}, {}, {}, [], Pipelines("T1w")
+    records, quality, lesioned, coarse, pipelines = dict[str, dict[str, Any]](), {}, {}, [], Pipelines("T1w")
     values, freesurfer = _Columns(), _Columns()
     for scan in expected:
         name, prefix = scan.prefix.name, scan.prefix
@@ -65,20 +73,31 @@ def collect(settings: GroupSettings, site_columns: Collection[str] = ("site",)) 
                 "pipeline": pipelines.add(name, status),
             }
 
-    scans = pd.DataFrame(list(records.values()), pd.Index(list(records), name="scan"), SCAN_COLUMNS, dtype=object)
+    scans = _table(records)
     warnings += _outdated(scans, roster, settings) + pipelines.check(settings.allow_mixed_versions)
     if pipelines.scans and len(unknown := scans.index[(scans["state"] == "done") & scans["pipeline"].isna()]):
         warnings.append(f"These scans have no status record, so their version is unknown: {', '.join(unknown)}.")
-    ratings = _read_ratings(settings, scans.index, warnings)
-    described = [participants.describe(scan.subject, scan.session) or {} for scan in expected]
-    cells = pd.DataFrame(described, scans.index, participants.columns, dtype=object)
+    ratings = _read_ratings(settings, [*scans.index, *(flair_name(own.prefix.name) for own in flairs)], warnings)
     present = [not roster.why_outdated(prefix, None) or prefix not in roster.processed for prefix in prefixes.values()]
+    if wmh:
+        sessions, notes = pooled_sessions(wmh, ratings)
+        usable = exclusions(scans.assign(rating=scans.index.map(ratings.get)), _unlike(scans, coarse)).isna()
+        for name, session in _hosts(sessions, scans[usable]).items():
+            values.add(name, session.values)
+            if session.has_tumour:
+                lesioned[name] = [*lesioned.get(name, ()), *WMH_REGIONS]
+            if name in session.prefixes:
+                prefixes[name], records[name] = session.prefixes[name], session.rows[0]
+                present.append(True)
+        scans, warnings = _table(records), warnings + notes
+    described = [participants.describe(row["participant_id"], row["session_id"]) or {} for row in records.values()]
+    cells = pd.DataFrame(described, scans.index, participants.columns, dtype=object)
     years, notes = visit_years(scans[present], cells, participants, settings.bids_dir)
     scans = scans.astype({"voxel_mm": float}).assign(
         rating=scans.index.map(ratings.get), scanner=scans.index.map(acquisitions.scanners(roster).get), years=years
     )
     scans = scans.iloc[np.lexsort([scans["years"], scans["participant_id"].factorize()[0]])]
-    index, names = scans.index, scans.index.to_series()
+    index = scans.index
     return Study(
         scans,
         prefixes,
@@ -89,19 +108,36 @@ def collect(settings: GroupSettings, site_columns: Collection[str] = ("site",)) 
         values.table(index),
         freesurfer.table(index),
         pipelines.provenance,
-        {
-            "enhanced": names.str.contains(acquisitions.ENHANCED, case=False),
-            "coarse": names.isin(coarse) | (scans["voxel_mm"] > MAX_THICKNESS_VOXEL_MM),
-        },
+        _unlike(scans, coarse),
         lesioned,
         warnings + notes,
     )
 
 
+def _table(records: dict[str, dict[str, Any]]) -> pd.DataFrame:
+    return pd.DataFrame(list(records.values()), pd.Index(list(records), str, name="scan"), SCAN_COLUMNS, dtype=object)
+
+
+def _unlike(scans: pd.DataFrame, flagged_coarse: list[str]) -> dict[Unlike, pd.Series]:
+    names, t1w = scans.index.to_series(), ~is_flair(scans)
+    return {
+        "enhanced": t1w & names.str.contains(acquisitions.ENHANCED, case=False),
+        "coarse": t1w & (names.isin(flagged_coarse) | (scans["voxel_mm"].astype(float) > MAX_THICKNESS_VOXEL_MM)),
+    }
+
+
+def _hosts(sessions: dict[tuple, Session], t1ws: pd.DataFrame) -> dict[str, Session]:
+    """The rows that hold each session's white-matter lesions: those of its T1w scans, or else its first FLAIR's."""
+    names = defaultdict(list)
+    for name, *visit in t1ws[VISIT].itertuples():
+        names[tuple(visit)].append(name)
+    return {name: own for visit, own in sessions.items() for name in names[visit] or list(own.prefixes)[:1]}
+
+
 def _outdated(scans: pd.DataFrame, roster: Roster, settings: GroupSettings) -> list[str]:
     reasons = scans.loc[scans["state"] == "outdated", "reason"]
     warnings = [f"Left out, since {reason}: {', '.join(own.index)}." for reason, own in reasons.groupby(reasons)]
-    if len(reasons) == len(roster.processed):
+    if len(reasons) == len(roster.processed) > 0:
         raise NothingMatchedError(
             f"{settings.output_dir}: no result is of a scan now in {settings.bids_dir}. {' '.join(warnings)} "
             "Run the participant level again"
@@ -109,7 +145,7 @@ def _outdated(scans: pd.DataFrame, roster: Roster, settings: GroupSettings) -> l
     return warnings
 
 
-def _read_ratings(settings: GroupSettings, scans: pd.Index, warnings: list[str]) -> dict[str, str]:
+def _read_ratings(settings: GroupSettings, scans: list[str], warnings: list[str]) -> dict[str, str]:
     path = settings.ratings or settings.folder / "ratings.tsv"
     if not (settings.ratings or path.exists()):
         return {}
@@ -128,7 +164,8 @@ class _Columns:
 
     def add(self, name: str, numbers: dict[tuple[str, str], float]) -> None:
         places = [self.places.setdefault(key, len(self.places)) for key in numbers]
-        self.rows[name] = np.full(len(self.places), np.nan)
+        had = self.rows.get(name, ())
+        self.rows[name] = np.append(had, np.full(len(self.places) - len(had), np.nan))
         self.rows[name][places] = list(numbers.values())
 
     def table(self, index: pd.Index) -> pd.DataFrame:

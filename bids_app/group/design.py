@@ -164,7 +164,9 @@ def _unfit(variables: pd.DataFrame, tested: list[Term], pairs: list[dict[str, tu
 
 def _left_out(study: Study, settings: AnalysisSettings, columns: Variables) -> pd.Series:
     """Why a scan is not in this analysis's part of the study."""
-    scans = [named_scan(Path(), study.prefixes[name]) for name in study.scans.index]
+    scans = [
+        named_scan(Path(), study.prefixes[name], "FLAIR" if own else "T1w") for name, own in study.flair_only.items()
+    ]
     measured = study.scans[study.scans["state"] != "missing"]
     for labels, column in ((settings.subjects, "participant_id"), (settings.sessions, "session_id")):
         if labels and not measured[column].isin(labels).any():

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 
 from bids_app.group.layouts import USERS_WIN, wide_name
+from bids_app.group.lesions import column_name
 from bids_app.group.study import Study
 from bids_app.schema import glossary
 
@@ -11,9 +12,11 @@ MEASURES = {
     "area": ("Area of the white surface", "mm^2"),
     "thickness": ("Mean sub-voxel cortical thickness", "mm"),
     "thickness_chord": ("Trimmed mean shortest-chord cortical thickness", "mm"),
+    "log_volume": ("Natural logarithm of the volume in mL plus 0.1", "ln(mL)"),
+    "log_count": ("Natural logarithm of the number of lesions plus 1", "n/a"),
 }
 COLUMNS = {
-    "scan": "The source file's name without its suffix",
+    "scan": "The source file's name without its suffix. _FLAIR marks a session's white-matter lesions without a T1w",
     "participant_id": "The person",
     "session_id": "The visit",
     "state": "done, flagged, failed, killed, started (unfinished), missing or outdated (its scan is gone or changed)",
@@ -26,8 +29,9 @@ COLUMNS = {
     "scanner": "Make, model and field strength, from the scan's sidecars",
     "years": "Time since the person's first visit",
     "ICV": "Intracranial volume in mm^3",
-    "region": "FreeSurfer's name for the region, or a lobe, Cortex or ICV",
-    "measure": "volume (mm^3), area (mm^2), thickness (mm), thickness_chord (mm), dice or hd95 (mm)",
+    "region": "FreeSurfer's name for the region, or a lobe, Cortex, ICV or WMH",
+    "measure": "volume (mm^3), area (mm^2), thickness (mm), thickness_chord (mm), dice, hd95 (mm) or, of white-matter "
+    "lesions, log_volume, which is ln(mL + 0.1), and log_count, which is ln(count + 1)",
     "value": "The measurement, in the measure's unit",
     "n": "Number of people",
     "n_people": "Number of people",
@@ -35,7 +39,8 @@ COLUMNS = {
     "n_scans": "Number of scans",
     "r": "Pearson's correlation across people",
     "change_per_year": "Slope of the line through the person's visits, in the measure's unit; n/a within a month",
-    "percent_per_year": "That slope, as a percentage of the line's value at the first visit",
+    "percent_per_year": "That slope, as a percentage of the line's value at the first visit; on a log scale, "
+    "100 (exp(slope) - 1)",
     "span_years": "Time from the first of those visits to the last",
     "same_scanner": "Whether the site and the scanner stayed the same, as far as they are known",
     "control": "Whether the scan is a control's, which is scored by norms fitted without that person",
@@ -100,6 +105,7 @@ ANALYSIS_COLUMNS = COLUMNS | {
     **{f"peak_{name}": f"Its {name}, as in contrast.tsv" for name in ("region", "t", "F", "estimate", "cohens_d")},
 }
 LESION_COLUMNS = COLUMNS | {
+    **{column_name(region): f"{text}, in mL" for region, text in glossary.WMH.items()},
     "volume_ml": "Volume of the lesion mask in mL",
     "largest_component_ml": "Volume of its largest connected part in mL",
     "components": "Number of its connected parts",
@@ -113,6 +119,7 @@ LESION_COLUMNS = COLUMNS | {
     "tpf": "True positive volume over the reference's",
     "fpf": "False positive volume over the reference's; it can pass 1",
     "hd95": "95th percentile Hausdorff distance in mm; 374 if just one mask is empty",
+    "lesion_f1": "Harmonic mean of the share of the reference's lesions that are touched, and of those found that are",
     "reference_ml": "Volume of the reference in mL",
     "volume_error_ml": "volume_ml minus reference_ml",
     "abs_volume_error_ml": "Its absolute value",

@@ -16,6 +16,7 @@ from bids_app.group.maps import write_maps
 from bids_app.group.summary import TABLES, Summary
 from bids_app.io.atomic import write_json, write_text
 from bids_app.io.tables import write_table
+from bids_app.schema.lesions import KINDS
 
 MODEL_TEXT = "model.txt"
 
@@ -31,9 +32,10 @@ def export(summary: Summary, folder: Path) -> None:
     set_aside(folder, _table_files(folder, {*TABLES, "morph_wide_combat"} - tables.keys()))
     _write(folder, tables, lambda _, columns: describe_columns(columns, study))
     # These layouts have no column to mark exclusions.
-    for name, table in layouts.freesurfer_tables(study.usable).items():
+    t1ws = study.usable[~study.flair_only]
+    for name, table in layouts.freesurfer_tables(t1ws).items():
         write_table(table, folder / "freesurfer" / name, missing="NaN")
-    for name, table in layouts.enigma_tables(study.usable).items():
+    for name, table in layouts.enigma_tables(t1ws).items():
         write_table(table, folder / "enigma" / name, missing="NA")
 
 
@@ -50,9 +52,10 @@ def export_analysis(analysis: Analysis, folder: Path) -> list[Path]:
     return [*_table_files(folder, analysis.tables), folder / MODEL_TEXT, *maps]
 
 
-def export_lesions(study: lesions.LesionStudy | None, folder: Path) -> None:
-    tables = study.tables if study else {}
-    set_aside(folder, _table_files(folder, lesions.TABLES - tables.keys()))
+def export_lesions(studies: Iterable[lesions.LesionStudy], folder: Path) -> None:
+    tables = {lesions.file_name(own.kind, name): table for own in studies for name, table in own.tables.items()}
+    possible = {lesions.file_name(kind, name) for kind in KINDS for name in lesions.TABLES}
+    set_aside(folder, _table_files(folder, possible - tables.keys()))
     _write(folder, tables, lambda _, columns: describe_lesion_columns(columns))
 
 

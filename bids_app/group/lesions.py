@@ -5,11 +5,12 @@ from typing import Any
 
 import pandas as pd
 
+from bids_app.group.acquisitions import voxel_mm
 from bids_app.group.pipelines import Pipelines
 from bids_app.group.roster import Roster
-from bids_app.io.results import read_results
-from bids_app.schema import outputs
-from bids_app.settings import GroupSettings
+from bids_app.io.results import Results, read_results
+from bids_app.schema.lesions import KINDS
+from bids_app.settings import GroupSettings, Lesion
 from bids_app.stats import raters
 
 TABLES = ("lesions", "lesion_regions", "rater_scores", "rater_summary", "rater_tests", "rater_variability")
@@ -20,6 +21,8 @@ class LesionStudy:
     tables: dict[str, pd.DataFrame]  # those of TABLES that the study allows
     pipelines: list[dict[str, Any]]
     warnings: list[str]
+    kind: Lesion
+    results: dict[str, Results]  # of the measured scans, by name
 
     @property
     def verdict(self) -> str | None:
@@ -33,49 +36,73 @@ class LesionStudy:
         return f"The model lies {', and '.join(told)}."
 
 
-def collect_lesions(settings: GroupSettings) -> LesionStudy | None:
-    """None when no FLAIR scan was processed."""
-    output_dir, roster = settings.output_dir, Roster(settings, "FLAIR")
-    if not roster.processed:
+def file_name(kind: Lesion, table: str) -> str:
+    """Of one of `TABLES`."""
+    tag = KINDS[kind].tag
+    return f"{tag}_{table}".removesuffix("_lesions") if tag else table
+
+
+def column_name(region: str) -> str:
+    """Of a region's volume in the table `lesions`."""
+    return f"{region.removesuffix('-WMH').lower()}_ml" if region.endswith("-WMH") else "volume_ml"
+
+
+def collect_lesions(settings: GroupSettings, kind: Lesion = "glioma") -> LesionStudy | None:
+    """None when no FLAIR scan was processed for this kind."""
+    output_dir, names = settings.output_dir, KINDS[kind]
+    if not (roster := Roster(settings, "FLAIR", names.record)).processed:
         return None
-    rows, warnings, pipelines = [], [], Pipelines("FLAIR")
-    found: dict[str, dict[str, pd.DataFrame]] = {outputs.LESION_REGIONS: {}, outputs.RATER_SCORES: {}}
+    rows, warnings, pipelines, measured = [], [], Pipelines("FLAIR"), {}
+    found: dict[str, dict[str, pd.DataFrame]] = {names.regions: {}, names.scores: {}}
     for scan in roster.scans.values():
-        name, results = scan.prefix.name, read_results(output_dir, scan.prefix, "FLAIR")
-        row = {"scan": name, "participant_id": scan.subject, "session_id": scan.session}
+        name, results = scan.prefix.name, read_results(output_dir, scan.prefix, names.record)
+        row: dict[str, object] = {"scan": name, "participant_id": scan.subject, "session_id": scan.session}
+        rows.append(row)
         if cause := roster.why_outdated(scan.prefix, results.status if results else None):
-            rows.append(row | {"state": "outdated", "reason": cause})
-            continue
-        if not results or (volumes := results.table(outputs.LESION_VOLUMES)) is None:
-            state, reason = "failed", (results and results.status.error) or "its results are unfinished or damaged"
-            if scan.prefix not in roster.processed:
-                state, reason = "missing", "no participant-level output"
-            rows.append(row | {"state": state, "reason": reason})
-            continue
-        rows.append(row | {"state": results.status.state, "reason": results.status.reason})
-        rows[-1] |= dict(zip(volumes["measure"], volumes["value"], strict=True))
-        pipelines.add(name, results.status)
-        for ending, tables in found.items():
-            if (table := results.table(ending)) is not None:
-                tables[name] = table
-    if left_out := [str(row["scan"]) for row in rows if "volume_ml" not in row]:
+            row |= {"state": "outdated", "reason": cause}
+        elif scan.prefix not in roster.processed:
+            row |= {"state": "missing", "reason": "no participant-level output"}
+        elif not results or (volumes := results.table(names.volumes)) is None:
+            cause = (results and results.status.error) or "its results are unfinished or damaged"
+            row |= {"state": "failed", "reason": cause}
+        else:
+            measured[name] = results
+            pipelines.add(name, results.status)
+            for ending, tables in found.items():
+                if (table := results.table(ending)) is not None:
+                    tables[name] = table
+            row |= {"state": results.status.state, "reason": results.status.reason}
+            row |= _volumes(volumes, found[names.regions].get(name) if kind == "wmh" else None)
+            row["voxel_mm"] = voxel_mm(roster, scan.prefix, output_dir, names.brain_mask)
+    if left_out := [str(row["scan"]) for row in rows if row["scan"] not in measured]:
         warnings.append(
             f"These FLAIR scans are failed, missing or outdated, and are in no statistic: {', '.join(left_out)}."
         )
     warnings += pipelines.check(settings.allow_mixed_versions)
     study = {"lesions": pd.DataFrame(rows)}
-    if found[outputs.LESION_REGIONS]:
-        study["lesion_regions"] = _stacked(found[outputs.LESION_REGIONS])
-    if scored := found[outputs.RATER_SCORES]:
+    if found[names.regions]:
+        study["lesion_regions"] = _stacked(found[names.regions])
+    if scored := found[names.scores]:
         labelled = settings.analysis
         chosen = [scan.prefix.name for scan in roster.scans.values() if labelled.covers(scan.subject, scan.session)]
         study["rater_scores"] = scores = _stacked(scored)
         study |= _rater_tables(scores if labelled.name else scores[scores["scan"].isin(chosen)])
         if len({(*table["rater"], table["reference"][0]) for table in scored.values()}) > 1:
             warnings.append("The scans have different raters, so the summary's rows are of different scans.")
-        if unscored := [row["scan"] for row in rows if "volume_ml" in row and row["scan"] not in scored]:
-            warnings.append(f"These scans have no scores against the raters: {', '.join(map(str, unscored))}.")
-    return LesionStudy(study, list(pipelines.provenance.values()), warnings)
+        if unscored := [name for name in measured if name not in scored]:
+            warnings.append(f"These scans have no scores against the raters: {', '.join(unscored)}.")
+    return LesionStudy(study, list(pipelines.provenance.values()), warnings, kind, measured)
+
+
+def _volumes(volumes: pd.DataFrame, lobes: pd.DataFrame | None) -> dict[str, float]:
+    """With several T1w scans, a lobe's volume is their mean."""
+    values = {
+        column_name(region) if measure == "volume_ml" else measure: value
+        for region, measure, value in volumes.itertuples(index=False)
+    }
+    if lobes is not None:
+        values |= lobes.groupby("region", sort=False)["lesion_ml"].mean().rename(column_name).to_dict()
+    return values
 
 
 def _stacked(tables: dict[str, pd.DataFrame]) -> pd.DataFrame:

@@ -5,6 +5,7 @@ import pandas as pd
 from bids_app.group.acquisitions import acquisition_names
 from bids_app.group.design import Design
 from bids_app.group.study import Study
+from bids_app.schema.lesions import LOG_OFFSETS
 from bids_app.stats.agreement import agreement
 
 
@@ -29,7 +30,8 @@ def freesurfer_agreement(study: Study, design: Design) -> pd.DataFrame | None:
 
 def rescan_agreement(study: Study) -> pd.DataFrame | None:
     """One pair a person: two acquisitions of one session, or the first scans of the first two sessions."""
-    scans = study.scans[study.included].fillna({"session_id": ""})
+    scans = study.scans[study.included & ~study.flair_only].fillna({"session_id": ""})
+    values = study.usable.drop(columns=list(LOG_OFFSETS), level="measure", errors="ignore")  # they are the session's
     scans = scans[~acquisition_names(scans.index).duplicated()]
     visit = ["participant_id", "session_id"]
     repeated = scans[scans.duplicated(visit, keep=False)]
@@ -38,7 +40,7 @@ def rescan_agreement(study: Study) -> pd.DataFrame | None:
     for kind, rows in candidates.items():
         order = rows.groupby("participant_id").cumcount()
         first, second = (
-            study.usable.loc[rows.index[order == n]].set_axis(rows["participant_id"][order == n]) for n in (0, 1)
+            values.loc[rows.index[order == n]].set_axis(rows["participant_id"][order == n]) for n in (0, 1)
         )
         if len(second):
             tables[kind] = agreement(second, first.loc[second.index])

@@ -17,10 +17,11 @@ from bids_app.settings import GroupSettings
 class Roster:
     """The scans of one kind, by prefix. Those that only the output folder knows have a made-up file name."""
 
-    def __init__(self, settings: GroupSettings, suffix: str) -> None:
+    def __init__(self, settings: GroupSettings, suffix: str, record: str | None = None) -> None:
         self.root = settings.bids_dir
         self.raw = {scan.prefix: scan for scan in raw_scans(settings, suffix)}
-        done = (named_scan(self.root, prefix, suffix) for prefix in find_prefixes(settings.output_dir, suffix=suffix))
+        prefixes = find_prefixes(settings.output_dir, suffix=record or suffix)
+        done = (named_scan(self.root, prefix, suffix) for prefix in prefixes)
         self.processed = {scan.prefix: scan for scan in _chosen(done, settings)}
         self.scans = self.processed | self.raw
 
@@ -48,24 +49,27 @@ def raw_scans(settings: GroupSettings, suffix: str) -> list[Scan]:
     )
 
 
-def expected_scans(settings: GroupSettings, roster: Roster, participants: Participants) -> tuple[list[Scan], list[str]]:
-    """The roster's and one for each listed person without any, sorted by name; and what does not match."""
-    if not roster.processed:
+def expected_scans(
+    settings: GroupSettings, roster: Roster, participants: Participants, flairs: list[Scan]
+) -> tuple[list[Scan], list[str]]:
+    """The roster's and one for each listed person without any or a measured FLAIR, by name; and what does not match."""
+    if not (roster.processed or flairs):
         raise NothingMatchedError(
             f"{settings.output_dir}: no participant-level output matches. Run the participant level first"
         )
     scans = list(roster.scans.values())
-    unlisted = {scan.subject for scan in scans if participants.describe(scan.subject, scan.session) is None}
+    every = [*scans, *flairs]
+    unlisted = {scan.subject for scan in every if participants.describe(scan.subject, scan.session) is None}
     warnings = [f"{subject} has no row in participants.tsv." for subject in sorted(unlisted) if participants.rows]
     with_sessions = {subject for subject, session in participants.rows if session}
     undescribed = {
         f"{scan.subject} {scan.session}"
-        for scan in scans
+        for scan in every
         if scan.session and scan.subject.casefold() in with_sessions
         if (scan.subject.casefold(), scan.session.casefold()) not in participants.rows
     }
     warnings += [f"{visit} has no row in its sessions table." for visit in sorted(undescribed)]
-    seen = {scan.subject.casefold() for scan in scans}
+    seen = {scan.subject.casefold() for scan in every}
     for (subject, _), row in participants.rows.items():
         if subject not in seen:
             seen.add(subject)

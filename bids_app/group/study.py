@@ -18,6 +18,21 @@ REASONS: dict[Unlike, str] = {"enhanced": "contrast agent", "coarse": "coarse vo
 DIVIDED = [name for name in labels.CORTICAL_REGIONS if not name.endswith("Cortex")]  # parcels and lobes
 
 
+def is_flair(scans: pd.DataFrame) -> pd.Series:
+    """A session's white-matter lesions are on the rows of its T1w scans or, if none can be used, on their own."""
+    return scans.index.to_series().str.endswith("_FLAIR")
+
+
+def exclusions(scans: pd.DataFrame, unlike: dict[Unlike, pd.Series]) -> pd.Series:
+    """A study of only enhanced scans, or only coarse ones, keeps them."""
+    reasons = scans["state"].mask(scans["state"].isin(["done", "flagged"]), None)
+    reasons[reasons.isna() & (scans["rating"] == "fail")] = "rated fail"
+    for kind, marked in unlike.items():
+        if (reasons.isna() & ~marked & ~is_flair(scans)).any():
+            reasons[reasons.isna() & marked] = REASONS[kind]
+    return reasons
+
+
 @dataclass(frozen=True)
 class Study:
     """Tables are indexed by scan name, with each person's visits in order. Numbers have (region, measure) columns."""
@@ -38,13 +53,12 @@ class Study:
 
     @cached_property
     def excluded(self) -> pd.Series:
-        """Why a scan is in no statistic, or None. A study of only enhanced scans, or only coarse ones, keeps them."""
-        reasons = self.scans["state"].mask(self.scans["state"].isin(["done", "flagged"]), None)
-        reasons[reasons.isna() & (self.scans["rating"] == "fail")] = "rated fail"
-        for kind, marked in self.unlike.items():
-            if kind not in self.include and (reasons.isna() & ~marked).any():
-                reasons[reasons.isna() & marked] = REASONS[kind]
-        return reasons
+        """Why a scan is in no statistic, or None."""
+        return exclusions(self.scans, {kind: own for kind, own in self.unlike.items() if kind not in self.include})
+
+    @property
+    def flair_only(self) -> pd.Series:
+        return is_flair(self.scans)
 
     @property
     def included(self) -> pd.Series:
@@ -63,7 +77,8 @@ class Study:
     def other_borders(self) -> pd.Series:
         """Surfaces move the parcels' borders. These are the scans with them or without, whichever are fewer."""
         built = self.quality.reindex(columns=["surface_defects"]).iloc[:, 0].notna()
-        return self.included & (built != (built[self.included].mean() >= 0.5))
+        t1ws = self.included & ~self.flair_only
+        return t1ws & (built != (built[t1ws].mean() >= 0.5))
 
     @cached_property
     def usable(self) -> pd.DataFrame:

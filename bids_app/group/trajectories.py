@@ -14,6 +14,7 @@ REGIONS = {
     ("Left-Hippocampus", "volume"): "Left hippocampus (mm³)",
     ("Right-Hippocampus", "volume"): "Right hippocampus (mm³)",
     ("Left-Lateral-Ventricle", "volume"): "Left lateral ventricle (mm³)",
+    ("WMH", "log_volume"): "White-matter lesions, ln(mL + 0.1)",
 }
 POINTS = 12
 MAX_GROUPS = 8

@@ -36,9 +36,8 @@ def analyse_vertices(
     study: Study, design: Design, model: Model, output_dir: Path
 ) -> tuple[dict[Effect, dict[str, pd.DataFrame]], pd.DataFrame, list[str]]:
     """Each effect's maps by measure, the table of clusters, and warnings."""
-    found = {
-        name: find_maps(output_dir, study.prefixes[name]) for name in design.excluded.index[design.excluded.isna()]
-    }
+    used = design.excluded.index[design.excluded.isna() & ~study.flair_only]
+    found = {name: find_maps(output_dir, study.prefixes[name]) for name in used}
     if not any(found.values()):
         raise NothingMatchedError(
             f"{output_dir}: --vertexwise finds no scan with maps on fsaverage5. Run the participant level with surfaces"

@@ -3,6 +3,8 @@
 import pandas as pd
 
 from bids_app.group.design import Design
+from bids_app.schema import glossary
+from bids_app.schema.lesions import LOG_OFFSETS
 from bids_app.stats.contrasts import ALPHA
 from bids_app.stats.expressions import readable
 from bids_app.stats.model import YEARS, Effect, Model, needs_head_size
@@ -30,6 +32,8 @@ def describe_model(design: Design, model: Model, table: pd.DataFrame) -> str:
         f"in {len(model.visits)} visits of {model.visits['person'].nunique()} people"
         f"{f' where {settings.where}' if settings.where else ''}."
     ]
+    if fitted["measure"].isin(LOG_OFFSETS).any():
+        parts += [glossary.LOG_SCALE, *["They were not adjusted for ICV."] * ("ICV" not in model.variables)]
     if settings.include:
         parts.append(f"Scans that are {' or '.join(settings.include)} were kept.")
     with_years = term_columns(term for term in model.terms if YEARS in term_columns([term]))

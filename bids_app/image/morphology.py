@@ -24,3 +24,9 @@ def eroded(mask: np.ndarray) -> np.ndarray:
 
 def dilated(mask: np.ndarray) -> np.ndarray:
     return ~eroded(~mask)
+
+
+def large_components(mask: np.ndarray, voxels: float) -> np.ndarray:
+    """Those of more than this size. Voxels that share a corner are connected."""
+    components, _ = ndimage.label(mask, np.ones((3, 3, 3)))
+    return (np.bincount(components[mask], minlength=1) > voxels)[components]

@@ -10,13 +10,14 @@ from bids_app.errors import InvalidDatasetError, UnusableScanError, naming
 from bids_app.io.images import load_volume
 from bids_app.io.scan import Scan
 from bids_app.schema import outputs
+from bids_app.schema.lesions import GLIOMA, WMH
 from bids_app.volume import Box, Grid, Volume
 
-LESION = (outputs.LESION_MASK, "label-L_desc-*_mask.nii.gz")
-# The masks that a user may correct, with their endings. The first is also the output's.
+# By a stage's record, the masks that a user may correct, with their endings. The first is also the output's.
 CORRECTABLE: dict[str, dict[str, tuple[str, ...]]] = {
     "T1w": {"brain": (outputs.BRAIN_MASK,)},
-    "FLAIR": {"brain": (outputs.FLAIR_BRAIN_MASK,), "lesion": LESION},
+    GLIOMA.record: {"brain": (GLIOMA.brain_mask,), "lesion": GLIOMA.drawn},
+    WMH.record: {"brain": (WMH.brain_mask, GLIOMA.brain_mask), "lesion": WMH.drawn},
 }
 MIN_SHARE_INSIDE = 0.9
 OFF_CENTRE = np.array([0.002, 0.003, 0.005])  # voxels

@@ -9,6 +9,11 @@ from bids_app.io.status import Status, read_records, status_path
 from bids_app.io.tables import read_own_table
 from bids_app.schema import outputs
 from bids_app.schema.flags import Flag
+from bids_app.schema.lesions import GLIOMA, KINDS, WMH
+
+COUNTED = Flag(
+    "tumour_counted", "The tumour was found later, and may be counted as white-matter lesion. Run --lesions wmh again."
+)
 
 
 @dataclass(frozen=True)
@@ -48,12 +53,19 @@ def read_results(output_dir: Path, prefix: Path, record: str = "T1w") -> Results
     records = read_records(output_dir, prefix, record)
     if not (whole := records.pop(record, None)):
         return None
-    if (regions := outputs.output_path(prefix, outputs.LESION_REGIONS).as_posix()) in whole.outputs:
+    placed = {outputs.output_path(prefix, kind.regions).as_posix() for kind in KINDS.values()}
+    for regions in placed.intersection(whole.outputs):
         t1ws = whole.provenance["t1w_sha256"].items()
         meshed = whole.provenance.get("t1w_surfaces", ())
         if any(_labels(output_dir, prefix.with_name(name)) != (identity, name in meshed) for name, identity in t1ws):
             note = "The lesion's regions are those of earlier T1w results, and are not used. Ask for the lesion again."
             whole = replace(whole, outputs=[own for own in whole.outputs if own != regions], notes=[*whole.notes, note])
+    if (
+        record == WMH.record
+        and whole.measured
+        and _misses_tumour(whole, read_results(output_dir, prefix, GLIOMA.record))
+    ):
+        whole = whole.flagged([*whole.flags, COUNTED])
     current = {record: whole.identity}
     for name, later in records.items() if whole.measured else ():
         if not later.provenance["follows"].items() <= current.items():
@@ -71,6 +83,12 @@ def read_results(output_dir: Path, prefix: Path, record: str = "T1w") -> Results
             flag = Flag("step_failed", f"The {name} stage gave nothing: {later.error or 'it has not finished'}.")
             whole = whole.flagged([*whole.flags, flag])
     return Results(output_dir, prefix, whole)
+
+
+def _misses_tumour(wmh: Status, glioma: Results | None) -> bool:
+    if not glioma or glioma.status.identity == wmh.provenance["options"][GLIOMA.record]:
+        return False
+    return (volumes := glioma.table(GLIOMA.volumes)) is not None and bool(volumes["value"].any())
 
 
 def _labels(output_dir: Path, t1w: Path) -> tuple[str, bool] | None:

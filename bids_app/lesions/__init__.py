@@ -1,1 +1,1 @@
-"""Glioma in FLAIR: standardisation, segmentation and the consensus of raters."""
+"""Glioma and white-matter lesions in FLAIR: standardisation, segmentation and the consensus of raters."""

@@ -5,9 +5,10 @@ from scipy import ndimage
 
 from bids_app.errors import UnusableScanError
 from bids_app.schema.flags import Flag
+from bids_app.settings import Lesion
 from bids_app.volume import Volume, bounding_box
 
-USUAL_SLICE_MM = 7.2
+THICKEST_SLICE_MM = {"glioma": 7, "wmh": 8}  # in training
 MIN_OUTER_OVER_DEEP, USUAL_OUTER_OVER_DEEP, MAX_RIM_OVER_DEEP = 0.8, 0.91, 1.38
 MIN_EXTENT_MM = 100  # of a whole brain along any axis
 CUT_MM2 = 100
@@ -31,15 +32,15 @@ def check_contrast(head: Volume, share: Volume) -> list[Flag]:
     return [doubt] if outer < USUAL_OUTER_OVER_DEEP else []
 
 
-def cautions(tumour: Volume, mask: Volume) -> list[Flag]:
-    flags, spacing = [], tumour.grid.spacing
-    if spacing.max() > USUAL_SLICE_MM:
-        message = f"The slices are {spacing.max():.3g} mm thick; the model learnt from at most 7 mm."
+def cautions(lesion: Volume, mask: Volume, kind: Lesion = "glioma") -> list[Flag]:
+    flags, spacing = [], lesion.grid.spacing
+    if spacing.max() > (thickest := THICKEST_SLICE_MM[kind]) + 0.2:
+        message = f"The slices are {spacing.max():.3g} mm thick; the model learnt from at most {thickest} mm."
         flags.append(Flag("coarse_voxels", message))
-    on_edges = sum(tumour.data.take([0, -1], axis).sum() * spacing.prod() / spacing[axis] for axis in range(3))
+    on_edges = sum(lesion.data.take([0, -1], axis).sum() * spacing.prod() / spacing[axis] for axis in range(3))
     if on_edges > CUT_MM2:
         flags.append(Flag("cut_lesion", "The lesion reaches the edge of the image, so its volume is a lower bound."))
-    elif min(side.stop - side.start for side in bounding_box(mask.data)) < MIN_EXTENT_MM:
+    if min(side.stop - side.start for side in bounding_box(mask.data)) < MIN_EXTENT_MM:
         flags.append(
             Flag("cut_brain", "The image covers only part of the brain, so the lesion's volume is a lower bound.")
         )

@@ -1,4 +1,4 @@
-"""The hyperintense whole tumour in a stripped, bias-corrected FLAIR scan (after Korfiatis et al. 2016)."""
+"""From a FLAIR scan to a network's input and back; and the whole tumour in it (after Korfiatis et al. 2016)."""
 
 from collections.abc import Mapping
 
@@ -7,22 +7,23 @@ import torch
 from scipy import ndimage
 
 from bids_app.image import bias
+from bids_app.image.morphology import large_components
 from bids_app.lesions.standardisation import standardise
 from bids_app.lesions.symmetry import find_reflection
 from bids_app.networks.architecture import Network
 from bids_app.networks.inference import lattice, predict, sample, transformed
-from bids_app.settings import Recipe
+from bids_app.settings import Lesion, Recipe
 from bids_app.volume import Grid, Volume
 
-SPACING_MM: dict[Recipe, float] = {"default": 2, "paper": 1}
-SMALL_MM3: dict[Recipe, float] = {"default": 500, "paper": 10}  # components up to this size are removed
+SPACING_MM = {("glioma", "default"): 2, ("glioma", "paper"): 1, ("wmh", "default"): 1}
+SMALL_MM3 = {("glioma", "default"): 500, ("glioma", "paper"): 10, ("wmh", "default"): 4}  # such components are removed
 MARGIN = 3  # empty voxels around the brain
 RIM_MM = 4  # of the mask, where leftover skull would distort the statistics
 
 
-def working_head(scan: Volume, mask: Volume, recipe: Recipe) -> tuple[Volume, Volume]:
+def working_head(scan: Volume, mask: Volume, recipe: Recipe, kind: Lesion = "glioma") -> tuple[Volume, Volume]:
     """On the network's grid: the bias-corrected head, and the share of each voxel that lies in the brain mask."""
-    grid = mask.grid.with_spacing(SPACING_MM[recipe]).widened(MARGIN)
+    grid = mask.grid.with_spacing(SPACING_MM[kind, recipe]).widened(MARGIN)
     return bias.remove_bias(scan, bias.fit_bias(scan, mask, tumour=True)).on(grid), mask.on(grid)
 
 
@@ -33,8 +34,12 @@ def inner_values(head: Volume, share: Volume) -> np.ndarray:
 
 
 def standardised(head: Volume, share: Volume, form: str, landmarks: Mapping[str, float]) -> Volume:
-    """The brain alone, on the scale of the training data."""
-    return head.like(standardise(head.data, inner_values(head, share), form, landmarks) * (share.data > 0.5))
+    """On the scale of the training data."""
+    return head.like(standardise(head.data, inner_values(head, share), form, landmarks))
+
+
+def stripped(head: Volume, share: Volume) -> Volume:
+    return head.like(head.data * (share.data > 0.5))
 
 
 def scaled_intensity(image: torch.Tensor) -> torch.Tensor:
@@ -61,12 +66,15 @@ def tumour_probability(brain: Volume, network: Network) -> Volume:
     return brain.like(probability.numpy() * ndimage.maximum_filter(brain.data > 0, 3))
 
 
-def on_scan(probability: Volume, mask: Volume, grid: Grid) -> Volume:
-    """The probability on the scan's grid, and zero outside the brain mask."""
-    return Volume(probability.on(grid).data * mask.on(grid, "nearest").data, grid.affine)
+def on_scan(probability: Volume, mask: Volume, grid: Grid, kind: Lesion) -> Volume:
+    """The probability on the scan's grid, and zero outside the brain mask.
+
+    At a thick slice's centre, the network for white-matter lesions already answers for the whole slice.
+    """
+    moved = probability.on(grid, "point" if kind == "wmh" else "linear")
+    return moved.like(moved.data * mask.on(grid, "nearest").data)
 
 
-def tumour_mask(probability: Volume, recipe: Recipe) -> Volume:
-    components, _ = ndimage.label(probability.data > 0.5, np.ones((3, 3, 3)))
-    large = np.bincount(components[components > 0], minlength=1) * probability.grid.voxel_volume > SMALL_MM3[recipe]
-    return probability.like(large[components])
+def lesion_mask(probability: Volume, recipe: Recipe, kind: Lesion = "glioma") -> Volume:
+    voxels = SMALL_MM3[kind, recipe] / probability.grid.voxel_volume
+    return probability.like(large_components(probability.data > 0.5, voxels + 1e-6))

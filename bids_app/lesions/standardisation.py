@@ -1,7 +1,8 @@
 """Putting FLAIR intensities on one scale, on which normal tissue is near 1.
 
 `nyul` matches percentiles to the training set's (Nyúl et al. 2000), as Korfiatis et al. do. A tumour moves the upper
-percentiles, so `wm` matches the level and spread of normal-appearing tissue, which a tumour hardly moves.
+percentiles, so `wm` matches the level and spread of normal-appearing tissue, which a tumour hardly moves. `mode`
+matches only the level, for a network that goes on to measure the white matter itself.
 """
 
 from collections.abc import Iterable, Mapping
@@ -37,6 +38,8 @@ def standardise(image: np.ndarray, values: np.ndarray, form: str, landmarks: Map
     own, first = np.unique(np.percentile(values, PERCENTILES), return_index=True)
     if len(own) < len(PERCENTILES) / 2:
         raise UnusableScanError("the brain has almost no contrast. It may be a mask")
+    if form == "mode":
+        return (image / np.float32(normal_level(values))).clip(min=DARKEST)
     if form == "wm":
         level = normal_level(values)
         return (1 + (image - level) * float(SPREAD / np.median(np.abs(values - level)))).clip(min=DARKEST)

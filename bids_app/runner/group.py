@@ -13,10 +13,11 @@ from bids_app.group import export, saved
 from bids_app.group.analysis import Analysis, analyse
 from bids_app.group.centiles import centile_table
 from bids_app.group.collect import collect
-from bids_app.group.lesions import collect_lesions
+from bids_app.group.lesions import LesionStudy, collect_lesions
 from bids_app.group.summary import Summary, summarise
 from bids_app.io.status import find_prefixes
 from bids_app.runner.scratch import run_scratch
+from bids_app.schema.lesions import KINDS
 from bids_app.settings import AnalysisSettings, GroupSettings
 
 log = logging.getLogger(__name__)
@@ -49,27 +50,29 @@ def run_group(settings: GroupSettings) -> int:
     with run_scratch(settings.work_dir), threadpool_limits(1):
         from bids_app.reports.group import write_group_report  # Matplotlib finds its folder on import
 
-        lesions, failures = collect_lesions(settings), Failures()
+        studies = {kind: own for kind in KINDS if (own := collect_lesions(settings, kind))}
+        lesions, wmh, failures = studies.get("glioma"), studies.get("wmh"), Failures()
         asked = settings.analysis.contrasts or settings.norms
         summary, analyses, figures = None, list[Analysis](), {}
-        if asked or not lesions or find_prefixes(settings.output_dir):
-            summary, analyses = _compute(settings, failures)
+        if asked or wmh or not lesions or find_prefixes(settings.output_dir):
+            summary, analyses = _compute(settings, failures, wmh)
             figures = _write(summary, analyses, settings)
-        export.export_lesions(lesions, settings.folder)
-        for warning in lesions.warnings if lesions else ():
-            log.warning("%s", warning)
-        if lesions and lesions.verdict:
-            log.info("%s", lesions.verdict)
+        export.export_lesions(studies.values(), settings.folder)
+        for kind, study in studies.items():
+            for warning in study.warnings:
+                log.warning("%s: %s", kind, warning)
+            if study.verdict:
+                log.info("%s: %s", kind, study.verdict)
         log.info("The report is %s", write_group_report(summary, analyses, figures, lesions, settings))
     return failures.exit_code
 
 
-def _compute(settings: GroupSettings, failures: Failures) -> tuple[Summary, list[Analysis]]:
+def _compute(settings: GroupSettings, failures: Failures, wmh: LesionStudy | None) -> tuple[Summary, list[Analysis]]:
     asked, definitions, norms = settings.analysis, _definitions(settings, failures), settings.norms
     with failures.of("The saved norms"):
         norms = norms or saved.read_norms(settings.folder)
     named = [own.site_column for own in (asked, norms, *definitions) if own]
-    study = collect(settings, {(name or "site").strip().lower() for name in named})
+    study = collect(settings, {(name or "site").strip().lower() for name in named}, wmh)
     for warning in study.warnings:  # before the models, whose errors they may explain
         log.warning("%s", warning)
     analyses = []
@@ -85,7 +88,7 @@ def _compute(settings: GroupSettings, failures: Failures) -> tuple[Summary, list
             summary.warnings.extend(notes)
     for warning in summary.warnings[len(study.warnings) :]:
         log.warning("%s", warning)
-    log.info("%d of %d T1w scans are included", summary.design.excluded.isna().sum(), len(study.scans))
+    log.info("%d of %d scans are included", summary.design.excluded.isna().sum(), len(study.scans))
     for analysis in analyses:
         start = f"{analysis.name}: " if analysis.name else ""
         for warning in analysis.warnings:

@@ -8,8 +8,8 @@ import pandas as pd
 from bids_app.errors import UnusableScanError
 from bids_app.io.scan import Scan
 from bids_app.io.sidecars import describe_scanners
-from bids_app.io.status import read_status, status_path
 from bids_app.io.tables import print_table
+from bids_app.runner.job import first_statuses
 from bids_app.runner.plan import plan_run
 from bids_app.runner.work import Work
 from bids_app.settings import MAX_THICKNESS_VOXEL_MM, ParticipantSettings
@@ -31,7 +31,7 @@ def take_stock(settings: ParticipantSettings) -> int:
 
 
 def _row(scan: Scan, settings: ParticipantSettings, works: list[Work], why_not: str | None) -> dict[str, str | None]:
-    earlier = read_status(status_path(settings.output_dir, scan.prefix, scan.suffix))
+    earlier = min(first_statuses(scan, settings), key=lambda status: status.measured, default=None)
     row: dict[str, str | None] = {
         "scan": scan.relative.as_posix(),
         "status": earlier.state if earlier else "not started",
@@ -44,7 +44,7 @@ def _row(scan: Scan, settings: ParticipantSettings, works: list[Work], why_not: 
     if why_not:
         return row | {"action": "skip", "reason": why_not}
     reasons = [earlier.error or ("its results are stale" if earlier.measured else "unfinished")] if earlier else []
-    if works and works[0].stage.follows:
+    if works and (works[0].stage.follows or (earlier and not works[0].earlier())):
         reasons = [f"only these stages: {', '.join(work.stage.record for work in works)}"]
     if scan.suffix == "T1w" and grid.spacing.max() > MAX_THICKNESS_VOXEL_MM:
         reasons.append("the voxels are too coarse for thickness")

@@ -11,6 +11,7 @@ from bids_app.io.derivatives import DESCRIPTION
 from bids_app.io.discovery import dataset_name, discover_scans
 from bids_app.io.scan import Scan
 from bids_app.io.status import Status, read_status, status_path
+from bids_app.schema.lesions import KINDS
 
 WITNESSES = 6  # subjects, spread through the dataset
 
@@ -57,8 +58,9 @@ class Origin:
 
     def _last_measured(self, name: str) -> str | None:
         scan = Scan(self.root, Path(name))
-        status = read_status(status_path(self.output_dir, scan.prefix, scan.suffix))
-        return status.provenance.get("source_sha256") if status and status.measured else None
+        records = [kind.record for kind in KINDS.values()] if scan.suffix == "FLAIR" else [scan.suffix]
+        statuses = (read_status(status_path(self.output_dir, scan.prefix, record)) for record in records)
+        return next((own.provenance.get("source_sha256") for own in statuses if own and own.measured), None)
 
     def _checksum(self, name: str) -> str | None:
         if name not in self._checksums:

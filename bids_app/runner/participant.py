@@ -10,11 +10,11 @@ from tqdm import tqdm
 
 from bids_app.errors import BidsAppError
 from bids_app.io.derivatives import describe_dataset
-from bids_app.io.status import Status, read_status, status_path
+from bids_app.io.status import Status, status_path
 from bids_app.reports.subject import report_path, write_subject_report
 from bids_app.runner.claims import open_claims
 from bids_app.runner.device import settle_device
-from bids_app.runner.job import Job
+from bids_app.runner.job import Job, first_statuses
 from bids_app.runner.plan import plan_run
 from bids_app.runner.records import flag_lesions, retire
 from bids_app.runner.scratch import run_scratch
@@ -85,17 +85,15 @@ def _report_is_behind(job: Job) -> bool:
 
 def _warn_of_gaps(job: Job) -> None:
     """What this run lacked for a measured scan."""
-    settings, status = job.settings, read_status(job.status_path)
-    if not status or not status.measured:
+    settings = job.settings
+    if not any(status.measured for status in first_statuses(job.scan, settings)):
         return
     if job.source["source_sha256"] is None:
         log.warning("%s cannot be read now; its earlier results are kept", job.scan.path)
     if job.scan.suffix == "T1w" and settings.fs_subjects_dir and not job.recon:
         log.info("%s: No FreeSurfer comparison: the subjects folder has no result for this scan.", job.scan.relative)
-    if job.scan.suffix == "FLAIR" and len(job.raters) < len(settings.raters):
-        log.info(
-            "%s: Only %d of the %d raters drew this scan.", job.scan.relative, len(job.raters), len(settings.raters)
-        )
+    if job.scan.suffix == "FLAIR" and (drew := len(job.rater_names)) < len(settings.raters):
+        log.info("%s: Only %d of the %d raters drew this scan.", job.scan.relative, drew, len(settings.raters))
 
 
 def _report(job: Job) -> None:

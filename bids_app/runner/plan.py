@@ -11,22 +11,23 @@ from bids_app.io.dataset import choose_scans, list_scans
 from bids_app.io.derivatives import is_our_dataset
 from bids_app.io.filters import read_filter
 from bids_app.io.freesurfer import find_subject_dirs
-from bids_app.io.masks import CORRECTABLE, LESION, find_mask
+from bids_app.io.masks import CORRECTABLE, find_mask
 from bids_app.io.scan import Scan
 from bids_app.io.surface_spaces import ALWAYS_WRITTEN, find_surface_space, is_surface_space
 from bids_app.io.templates import find_space
 from bids_app.networks.cards import find_cards, read_card
 from bids_app.reports.subject import report_path
-from bids_app.runner.job import Job, Setup
+from bids_app.runner.job import Job, Setup, first_records
 from bids_app.runner.origin import Origin
 from bids_app.runner.records import in_the_way
 from bids_app.runner.work import Work, pending_work
 from bids_app.schema import outputs
+from bids_app.schema.lesions import KINDS
 from bids_app.settings import ParticipantSettings
 
 log = logging.getLogger(__name__)
 
-FLAIR_HINT = "FLAIR is not used unless you ask: if these people have glioma, add --lesions glioma"
+FLAIR_HINT = "FLAIR is not used unless you ask: add --lesions wmh, or --lesions glioma for people who have one"
 
 
 @dataclass(frozen=True)
@@ -85,7 +86,7 @@ def _require_no_loss(works: list[Work]) -> None:
     if not works:
         return
     output_dir, again = works[0].job.settings.output_dir, [(work, own) for work in works if (own := work.earlier())]
-    if taken := [work.job.scan.prefix.name for work, earlier in again if work.collides_with(earlier)]:
+    if taken := {work.job.scan.prefix.name: None for work, earlier in again if work.collides_with(earlier)}:
         raise UsageError(
             f"{output_dir} has results for {', '.join(taken)} from other images, and nothing else shows that they are "
             "of this dataset and not another dataset. Use a new output folder or, if you replaced these scans, "
@@ -152,24 +153,31 @@ def _name_raters(folders: tuple[Path, ...]) -> dict[str, Path]:
 def _job(scan: Scan, setup: Setup, raters: dict[str, Path], t1ws: list[Scan], recon: Path | None) -> Job:
     settings = setup.settings
     corrected = {
-        kind: path
-        for folder in settings.corrections
-        for kind, endings in CORRECTABLE[scan.suffix].items()
-        if (path := find_mask(folder, scan, endings))
+        record: {
+            kind: path
+            for folder in settings.corrections
+            for kind, endings in CORRECTABLE[record].items()
+            if (path := find_mask(folder, scan, endings))
+        }
+        for record in first_records(scan, settings)
     }
     if scan.suffix == "T1w":
         return Job(scan, setup, recon, corrected)
-    drawn = {name: path for name, folder in raters.items() if (path := find_mask(folder, scan, LESION))}
+    drawn = {
+        kind.record: {name: path for name, folder in raters.items() if (path := find_mask(folder, scan, kind.drawn))}
+        for kind in map(KINDS.__getitem__, settings.lesions)
+    }
     return Job(scan, setup, None, corrected, drawn, tuple(t1ws))
 
 
 def _check(jobs: list[Job], settings: ParticipantSettings, raters: dict[str, Path]) -> None:
+    masks = " or ".join(f"P_{KINDS[kind].mask}" for kind in settings.lesions)
     problems = [
-        f"--raters {folder}: no P_label-L_mask.nii.gz for any of these scans"
+        f"--raters {folder}: no {masks} for any of these scans"
         for name, folder in raters.items()
-        if not any(name in job.raters for job in jobs)
+        if not any(name in job.rater_names for job in jobs)
     ]
-    if settings.corrections and not any(job.corrected for job in jobs):
+    if settings.corrections and not any(own for job in jobs for own in job.corrected.values()):
         problems.append("--derivatives: no mask is named for any of these scans, as P_desc-brain_mask.nii.gz would be")
     if settings.lesions and not any(job.scan.suffix == "FLAIR" for job in jobs):
         problems = ["--lesions: there is no FLAIR scan"]

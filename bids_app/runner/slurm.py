@@ -15,11 +15,11 @@ import jinja2
 
 from bids_app.errors import UsageError
 from bids_app.io.derivatives import describe_dataset
-from bids_app.io.status import read_status
 from bids_app.io.surface_spaces import ALWAYS_WRITTEN
 from bids_app.io.templates import BUNDLED, templateflow_home
 from bids_app.runner import costs
 from bids_app.runner.editable import offer_script, replace_script
+from bids_app.runner.job import first_statuses
 from bids_app.runner.plan import plan_run
 from bids_app.settings import ParticipantSettings, SlurmSettings
 
@@ -48,7 +48,7 @@ def write_slurm_scripts(settings: ParticipantSettings, slurm: SlurmSettings) -> 
     if settings.export_dir:
         settings.export_dir.mkdir(parents=True, exist_ok=True)  # so that it can be bound
     # What this study's finished scans cost counts when it is more than ours did.
-    earlier = [status for job in plan.jobs if (status := read_status(job.status_path))]
+    earlier = [status for job in plan.jobs for status in first_statuses(job.scan, settings)]
     slowest = max([0, *(sum(status.seconds.values()) for status in earlier)])
     memory_gb = max([*(costs.memory_gb(job.scan) for job in pending), *(s.peak_memory_gb or 0 for s in earlier)])
     killed = any(status.error_code in ("killed", "out_of_memory") for status in earlier)

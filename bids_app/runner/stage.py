@@ -22,6 +22,7 @@ class Stage:
     record: str  # it names the status record
     suffix: ClassVar[str]  # of the scans that it takes
     follows: ClassVar["type[Stage] | None"] = None  # new results there make this stage's stale; None for a first stage
+    uses: ClassVar["type[Stage] | None"] = None  # a first stage whose results it takes, if there are any
     reads_session: ClassVar[bool] = False  # it also reads the results of the session's T1w scans
     models: ClassVar[tuple[Task, ...]] = ()
     endings: tuple[str, ...] = ()  # of its main outputs. Its record lists them all
@@ -35,7 +36,8 @@ class Stage:
 
     def reads(self, job: Job) -> set[str]:
         """The records of the stages without which it cannot run."""
-        return {self.follows.record} if self.follows else set()
+        used = [self.uses] if self.uses and self.uses().is_asked_for(job) else []
+        return {own.record for own in (self.follows, *used) if own}
 
     def is_asked_for(self, job: Job) -> bool:
         return True

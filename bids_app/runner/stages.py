@@ -1,7 +1,7 @@
 """The units of work. To add one, subclass `Stage` and list it in `STAGES`."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, ClassVar
 
 from bids_app.io import exports
 from bids_app.io.atlases import AtlasSource
@@ -14,6 +14,8 @@ from bids_app.runner.job import Job
 from bids_app.runner.stage import Finder, Stage, given, labelled_head
 from bids_app.schema import outputs
 from bids_app.schema.legends import DEFAULT_ATLAS, HEMIS
+from bids_app.schema.lesions import GLIOMA, KINDS, WMH
+from bids_app.settings import Lesion
 
 if TYPE_CHECKING:
     from nipype import Workflow
@@ -42,13 +44,13 @@ class Anatomy(Stage):
         registration.load_template()
 
     def provenance(self, job: Job, earlier: Status | None) -> dict[str, Any]:
-        return _of_source(job) | {"normalisation": job.setup.normalisation}
+        return _of_source(job, self.record) | {"normalisation": job.setup.normalisation}
 
     def workflow(self, job: Job, provenance: dict[str, Any], find: Finder, threads: int) -> "Workflow":
         from bids_app.workflows import init_anat_wf
 
         workflow = init_anat_wf(normalisation=job.setup.normalisation, figures=True, **_networks(job, threads))
-        return given(workflow, t1w=job.scan.path, corrected_mask=job.corrected.get("brain"))
+        return given(workflow, t1w=job.scan.path, corrected_mask=job.corrected[self.record].get("brain"))
 
 
 class Surfaces(Stage):
@@ -205,19 +207,20 @@ class FreeSurfer(Stage):
         return given(init_freesurfer_wf(), subject_dir=job.recon, morph=find(outputs.MORPH), **labelled_head(find))
 
 
-class Glioma(Stage):
-    record = suffix = "FLAIR"
-    reads_session = True
-    models = ("brainmask", "glioma")
-    endings = (outputs.FLAIR_BRAIN_MASK, outputs.LESION_MASK, outputs.LESION_PROBABILITY, outputs.LESION_VOLUMES)
-    core_seconds = 8
+class Lesions(Stage):
+    suffix, reads_session = "FLAIR", True
+    kind: ClassVar[Lesion]
+
+    def __init__(self) -> None:
+        names = KINDS[self.kind]
+        self.endings = (names.brain_mask, names.mask, names.probability, names.volumes)
 
     def is_asked_for(self, job: Job) -> bool:
-        return bool(job.settings.lesions)
+        return self.kind in job.settings.lesions
 
     def provenance(self, job: Job, earlier: Status | None) -> dict[str, Any]:
-        card = job.setup.cards["glioma"]
-        return _of_source(job) | {
+        card = job.setup.cards[self.kind]
+        return _of_source(job, self.record) | {
             "normalisation": card["recipe"]["normalisation"],
             "recipe": card["architecture"]["recipe"],
             "t1w_sha256": {name: own.status.identity for name, own in job.measured_t1ws().items()},
@@ -225,45 +228,75 @@ class Glioma(Stage):
         }
 
     def workflow(self, job: Job, provenance: dict[str, Any], find: Finder, threads: int) -> "Workflow":
-        from bids_app.workflows import init_glioma_wf
+        from bids_app.workflows.lesion import FACTORIES
 
         t1ws = {name: tuple(labelled_head(own.path).values()) for name, own in job.measured_t1ws().items()}
         return given(
-            init_glioma_wf(regions=bool(t1ws), figures=True, **_networks(job, threads)),
+            FACTORIES[self.kind](regions=bool(t1ws), figures=True, **_networks(job, threads)),
             flair=job.scan.path,
-            corrected_mask=job.corrected.get("brain"),
-            corrected_lesion=job.corrected.get("lesion"),
+            corrected_mask=job.corrected[self.record].get("brain"),
+            corrected_lesion=job.corrected[self.record].get("lesion"),
+            tumour_mask=self.uses and provenance["options"][self.uses.record] and find(GLIOMA.mask),
             t1ws=t1ws,
         )
 
 
+class Glioma(Lesions):
+    kind, record = "glioma", GLIOMA.record
+    models = ("brainmask", "glioma")
+    core_seconds = 8
+
+
+class WhiteMatterLesions(Lesions):
+    kind, record, uses = "wmh", WMH.record, Glioma
+    models = ("brainmask", "wmh")
+    core_seconds = 10
+
+
 class Raters(Stage):
-    record, suffix, follows = "raters", "FLAIR", Glioma
-    endings = (outputs.RATER_SCORES,)
+    suffix = "FLAIR"
+    follows: ClassVar[type[Lesions]]
     core_seconds = 1
 
+    def __init__(self) -> None:
+        self.names = KINDS[self.follows.kind]
+        self.record, self.endings = self.names.raters_record, (self.names.scores,)
+
     def is_asked_for(self, job: Job) -> bool:
-        return bool(job.raters)
+        return bool(job.raters.get(self.follows.record))
 
     def lacks_input(self, job: Job) -> bool:
-        return bool(job.settings.raters) and not job.raters
+        return bool(job.settings.raters) and job.raters.get(self.follows.record) == {}
 
     def provenance(self, job: Job, earlier: Status | None) -> dict[str, Any]:
-        return {"options": {"raters_sha256": {name: checksum([path]) for name, path in job.raters.items()}}}
+        masks = job.raters[self.follows.record]
+        return {"options": {"raters_sha256": {name: checksum([path]) for name, path in masks.items()}}}
 
     def workflow(self, job: Job, provenance: dict[str, Any], find: Finder, threads: int) -> "Workflow":
         from bids_app.workflows import init_raters_wf
 
-        workflow = init_raters_wf(recipe=job.setup.cards["glioma"]["architecture"]["recipe"])
-        return given(workflow, raters=job.raters, probability=find(outputs.LESION_PROBABILITY))
+        kind = self.follows.kind
+        workflow = init_raters_wf(recipe=job.setup.cards[kind]["architecture"]["recipe"], kind=kind)
+        return given(workflow, raters=job.raters[self.follows.record], probability=find(self.names.probability))
+
+
+class GliomaRaters(Raters):
+    follows = Glioma
+
+
+class WhiteMatterRaters(Raters):
+    follows = WhiteMatterLesions
 
 
 # Each comes after those that it reads.
-STAGES = (Anatomy(), Surfaces(), Atlas(), SurfaceSpaces(), Export(), Spaces(), FreeSurfer(), Glioma(), Raters())
+STAGES = (
+    *(Anatomy(), Surfaces(), Atlas(), SurfaceSpaces(), Export(), Spaces(), FreeSurfer()),
+    *(Glioma(), GliomaRaters(), WhiteMatterLesions(), WhiteMatterRaters()),
+)
 
 
-def _of_source(job: Job) -> dict[str, Any]:
-    corrected = {name: checksum([path]) for name, path in job.corrected.items()}
+def _of_source(job: Job, record: str) -> dict[str, Any]:
+    corrected = {name: checksum([path]) for name, path in job.corrected.get(record, {}).items()}
     return {**job.source, **({"corrected_sha256": corrected} if corrected else {})}
 
 

@@ -62,6 +62,9 @@ class Attempt:
             except PermissionError as error:
                 status = work.record().failed(Failure("unwritable", _unwritable(error)))
             if status.error:
+                for other in [own for own in self.works if own.stage.uses and record in own.stage.reads(self.job)]:
+                    failure = Failure(status.error_code or "uncoded", status.error)
+                    self.conclude(other.stage.record, other.record().failed(failure))
                 self._fail(work, status.error)
 
     def end(self, failure: Failure) -> None:

@@ -56,7 +56,7 @@ class Work:
         """Whether earlier results still hold a corrected mask that this run lacks."""
         had, has = (own.get("corrected_sha256") or {} for own in (earlier.provenance, self.provenance))
         scan, folder = self.job.scan, self.job.settings.output_dir
-        lacking = (CORRECTABLE[scan.suffix][kind][0] for kind in had.keys() - has.keys())
+        lacking = (CORRECTABLE[self.stage.record][kind][0] for kind in had.keys() - has.keys())
         return earlier.measured and any((folder / output_path(scan.prefix, own)).exists() for own in lacking)
 
     def collides_with(self, earlier: Status) -> bool:
@@ -80,6 +80,8 @@ def pending_work(job: Job, *, session_changes: bool = False) -> list[Work]:
             provenance["models"] = {task: job.setup.cards[task]["sha256"] for task in stage.models}
         if follows:
             provenance["follows"] = {follows: identities[follows]}
+        if used := stage.uses and stage.uses.record:
+            provenance["options"] = {used: identities.get(used) or _standing(job, records.get(used))}
         work = Work(job, stage, provenance | stage.provenance(job, earlier))
         due = rewritten or (session_changes and stage.reads_session)
         due |= bool(earlier and not earlier.measured) and any(own.stage.record == follows for own in pending)
@@ -100,6 +102,13 @@ def scan_results(job: Job) -> list[Results]:
 def scan_records(job: Job) -> dict[str, Status]:
     chains = (read_records(job.settings.output_dir, job.scan.prefix, record) for record in _first_records(job))
     return {name: status for chain in chains for name, status in chain.items()}
+
+
+def _standing(job: Job, status: Status | None) -> str | None:
+    """The identity of an earlier run's results, if they are of this very image."""
+    if status and status.measured and job.source["source_sha256"] in (None, status.provenance["source_sha256"]):
+        return status.identity
+    return None
 
 
 def _first_records(job: Job) -> list[str]:

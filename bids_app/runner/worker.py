@@ -12,6 +12,7 @@ from bids_app.io.atomic import write_json
 from bids_app.io.scan import Scan
 from bids_app.io.status import Status
 from bids_app.networks.inference import choose_device, describe_device
+from bids_app.runner.stages import Anatomy
 from bids_app.runner.work import Work
 from bids_app.schema import outputs
 from bids_app.schema.flags import Failure
@@ -24,7 +25,7 @@ def run_stages(works: list[Work], scratch: Path, threads: int) -> Iterator[tuple
     One that follows a failure is skipped.
     """
     job, failed, made = works[0].job, set[str](), dict[str, Path]()
-    earlier = job.settings.output_dir if works[0].stage.follows else scratch  # a first stage outdates what is there
+    earlier = scratch if isinstance(works[0].stage, Anatomy) else job.settings.output_dir  # it outdates what is there
 
     def find(ending: str) -> Path:
         name = outputs.output_path(job.scan.prefix, ending)

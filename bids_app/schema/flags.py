@@ -28,6 +28,9 @@ FlagCode = Literal[
     "raters_disagree",
     "lesion_touches",
     "lesion_unplaced",
+    "tumour_excluded",
+    "tumour_counted",
+    "no_ventricles",
     # The run.
     "step_failed",
     "rerun_failed",

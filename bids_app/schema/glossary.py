@@ -23,6 +23,20 @@ QUALITY = {
     "dice_parcels": "Dice against FreeSurfer: mean of 68 parcels",
 }
 
+WMH = {
+    "WMH": "All white-matter hyperintensities",
+    "Periventricular-WMH": "Those within 10 mm of the lateral ventricles",
+    "Deep-WMH": "Those farther from the lateral ventricles",
+    **{
+        f"{lobe}-WMH": f"Those nearest to the {lobe.lower()} lobe's cortex in the session's T1w"
+        for lobe in ("Frontal", "Parietal", "Temporal", "Occipital")
+    },
+    "Infratentorial-WMH": "Those in the brain stem and cerebellum of the session's T1w",
+}
+LOG_SCALE = (
+    "White-matter lesions were analysed on a log scale, as ln(mL + 0.1) and ln(count + 1), so exp(estimate) is a ratio."
+)
+
 NORMALISATION = {
     "landmarks": "white matter was levelled across the brain, and the CSF, cortex and white-matter intensities "
     "were mapped piecewise-linearly to those of the training data",

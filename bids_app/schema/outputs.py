@@ -17,13 +17,10 @@ SURFACES = ("white", "pial", "midthickness", "inflated", "sphere")
 VERTEX_MAPS = ("thickness", "curv", "sulc")
 FREESURFER_AGREEMENT = "desc-freesurfer_agreement.tsv"
 
+# Of glioma. `schema.lesions` has every kind's.
 FLAIR_BRAIN_MASK = "desc-flairbrain_mask.nii.gz"
-LESION_MASK = "label-L_mask.nii.gz"
-LESION_PROBABILITY = "label-L_probseg.nii.gz"
 LESION_VOLUMES = "lesion.tsv"
 LESION_REGIONS = "desc-regions_lesion.tsv"
-CONSENSUS_MASK = "label-L_desc-staple_mask.nii.gz"
-CONSENSUS_PROBABILITY = "label-L_desc-staple_probseg.nii.gz"
 RATER_SCORES = "desc-raters_agreement.tsv"
 
 LABEL_TABLE = "desc-aparcaseg_dseg.tsv"  # at the top of the output folder
@@ -49,8 +46,8 @@ def status(record: str) -> str:
     return f"desc-{record}_status.json"
 
 
-def transform(source: str, target: str, extension: str = ".txt") -> str:
-    return f"from-{source}_to-{target}_mode-image_xfm{extension}"
+def transform(source: str, target: str, extension: str = ".txt", desc: str = "") -> str:
+    return f"from-{source}_to-{target}_mode-image_{f'desc-{desc}_' if desc else ''}xfm{extension}"
 
 
 def surface(hemi: str, kind: str) -> str:

@@ -4,7 +4,7 @@ from itertools import combinations
 
 import numpy as np
 import pandas as pd
-from scipy import stats
+from scipy import ndimage, stats
 
 from bids_app.stats.overlap import hd95
 from bids_app.volume import Volume, bounding_box
@@ -13,9 +13,10 @@ MODEL = "model"
 MISSED_MM = 374.0  # the HD95 when just one mask is empty: the diagonal of a BraTS image
 # Measure: whether higher is better.
 MEASURES = {"dice": True, "jaccard": True, "tpf": True, "fpf": False, "hd95": False, "abs_volume_error_ml": False}
+BY_LESION = {"lesion_f1": True}  # only for kinds with many lesions
 
 
-def score_mask(mask: Volume, reference: Volume) -> dict[str, float]:
+def score_mask(mask: Volume, reference: Volume, *, by_lesion: bool = False) -> dict[str, float]:
     """Two empty masks agree fully. Fractions are of the reference's volume, and NaN when it has none."""
     ours, theirs, both = (int(data.sum()) for data in (mask.data, reference.data, mask.data & reference.data))
     if ours and theirs:
@@ -34,21 +35,38 @@ def score_mask(mask: Volume, reference: Volume) -> dict[str, float]:
         "reference_ml": theirs * ml,
         "volume_error_ml": (ours - theirs) * ml,
         "abs_volume_error_ml": abs(ours - theirs) * ml,
-    }
+    } | ({"lesion_f1": lesion_f1(mask.data, reference.data)} if by_lesion else {})
+
+
+def lesion_f1(mask: np.ndarray, reference: np.ndarray) -> float:
+    """As in the WMH challenge (Kuijf et al. 2019): a lesion is found, or true, if the other mask touches it."""
+    if not (mask & reference).any():
+        return float(not (mask.any() or reference.any()))
+    box, shares = bounding_box(mask | reference), []
+    for own in (mask, reference):
+        lesions, count = ndimage.label(own[box], np.ones((3, 3, 3)))
+        shares.append(len(np.unique(lesions[mask[box] & reference[box]])) / count)
+    return float(stats.hmean(shares))
+
+
+def measures_of(scores: pd.DataFrame) -> dict[str, bool]:
+    return {name: higher for name, higher in (MEASURES | BY_LESION).items() if name in scores}
 
 
 def summarise(scores: pd.DataFrame) -> pd.DataFrame:
     """The paper's first table. `scores` has a row for each scan and rater, the model among them."""
     names = {"count": "n", "std": "sd", "50%": "median", "25%": "q1", "75%": "q3"}
     by_rater = scores.groupby("rater", sort=False)
-    tables = {name: by_rater[name].describe().rename(columns=names) for name in (*MEASURES, "volume_error_ml")}
+    tables = {
+        name: by_rater[name].describe().rename(columns=names) for name in (*measures_of(scores), "volume_error_ml")
+    }
     return pd.concat(tables, names=["measure"])[["n", "mean", "sd", "max", "min", "median", "q1", "q3"]].reset_index()
 
 
 def pairwise_tests(scores: pd.DataFrame) -> pd.DataFrame:
     """The paper's second table, with Wilcoxon's signed-rank test: its χ² test does not apply to paired scores."""
     rows = []
-    for measure in MEASURES:
+    for measure in measures_of(scores):
         wide = scores.pivot(index="scan", columns="rater", values=measure)
         for first, second in combinations(scores["rater"].unique(), 2):
             differences = (wide[first] - wide[second]).dropna()
@@ -60,7 +78,7 @@ def pairwise_tests(scores: pd.DataFrame) -> pd.DataFrame:
 def variability(scores: pd.DataFrame) -> pd.DataFrame:
     """The model lies within it when its mean is no worse than some rater's, on that rater's scans."""
     rows = []
-    for measure, higher_is_better in MEASURES.items():
+    for measure, higher_is_better in measures_of(scores).items():
         wide = scores.pivot(index="scan", columns="rater", values=measure)
         raters = wide.drop(columns=MODEL).dropna(how="all")
         lead = raters.rsub(wide[MODEL], axis=0).mean() * (1 if higher_is_better else -1)

@@ -1,4 +1,4 @@
-"""What the glioma network learns from: stripped scans, given more tumours, a scalp and a clinical scanner's faults."""
+"""What the glioma network learns from: real scans, given more tumours, a scalp and a clinical scanner's faults."""
 
 from collections.abc import Sequence
 
@@ -18,9 +18,10 @@ from bids_app.training.losses import soft_dice
 from bids_app.training.samples import Sample
 
 PATCH = (48, 48, 48)
-SPACING_MM = segmentation.SPACING_MM["default"]
+SPACING_MM = segmentation.SPACING_MM["glioma", "default"]
 FAR_MM = 20.0  # outside the brain
 DICE_SMOOTHING = 150.0  # voxels
+WITHOUT_TUMOUR = 0.2  # the share of patches from scans without one, if there are any
 
 
 class GliomaLesson:
@@ -30,8 +31,10 @@ class GliomaLesson:
         self, training: Sequence[Sample], validation: Sequence[Sample], form: str, statistics: dict[str, float] | None
     ) -> None:
         scans, self.validation, self.statistics = prepare_flairs(training, validation, "default", form, statistics)
-        self.sources = [Source(scan) for scan in scans]
-        self.donors = [source for source in self.sources if len(source.tumour_voxels)]
+        sources = [Source(scan) for scan in scans]
+        self.donors = [source for source in sources if len(source.tumour_voxels)]
+        self.others = [source for source in sources if not len(source.tumour_voxels)]
+        self.skulls = [source for source in sources if source.has_skull]
 
     def loss(self, network: Network, rng: Rng, mature: bool) -> torch.Tensor:
         """Cross-entropy, and each patch's own Dice, so that a small tumour counts as much as a large one."""
@@ -46,7 +49,8 @@ class GliomaLesson:
 
     def example(self, rng: Rng) -> tuple[torch.Tensor, torch.Tensor]:
         """Until the last line, each array holds a patch and the one across the midline: (2, x, y, z)."""
-        host = self.sources[rng.integers(len(self.sources))]
+        hosts = self.others if rng.random() < WITHOUT_TUMOUR else self.donors
+        host = _any(rng, hosts or self.donors or self.others)
         grafted = bool(self.donors) and rng.random() < 0.3
         on_tumour = len(host.tumour_voxels) and not grafted and rng.random() < 0.65
         points = host.points(rng, host.tumour_voxels if on_tumour else host.brain_voxels)
@@ -55,12 +59,20 @@ class GliomaLesson:
         if rng.random() < 0.3:  # a fainter or brighter tumour
             image = image + halo * (image - 1).clamp(min=0) * rng.uniform(-0.2, 0.35)
         if grafted:
-            donor = self.donors[rng.integers(len(self.donors))]
-            image, tumour = _with_graft(rng, image, tumour, depth, points, donor)
+            image, tumour = _with_graft(rng, image, tumour, depth, points, _any(rng, self.donors))
         if rng.random() < 0.3:
             image = _with_plaques(rng, image, tumour, depth)
-        if rng.random() < 0.5:
-            image, depth = _with_scalp(rng, image, depth)
+        if rng.random() < 0.15:
+            image = _with_bands(rng, image, tumour, depth)
+        if rng.random() < 0.25:
+            image = _with_bright_edge(rng, image, tumour, depth)
+        if host.has_skull or rng.random() < 0.55:
+            if not host.has_skull:
+                real = self.skulls and rng.random() < 0.6
+                scalp = _any(rng, self.skulls).scalp(rng, points - host.centre, depth) if real else _scalp(rng, depth)
+                image = image + scalp * (0.5 - depth / SPACING_MM).clamp(0, 1)
+            margin = rng.uniform(0, 4) + rng.uniform(0, 4.5) * augment.smooth_noise(rng, PATCH, 5, 2)
+            depth = depth + margin.clamp(min=-2)  # in a mask that keeps some of the scalp
         image = _acquired(rng, image)
         apart_mm = (points[0] - points[1]).norm(dim=-1) * SPACING_MM
         here, opposite = image * (depth > 0)
@@ -71,14 +83,27 @@ class Source:
     """One scan, ready to be sampled."""
 
     def __init__(self, scan: LabelledFlair) -> None:
-        brain = scan.brain.on(scan.brain.grid.widened(6))
+        brain, self.has_skull = scan.brain.on(scan.brain.grid.widened(6)), scan.head is not scan.brain
         tumour, inside = scan.tumour.on(brain.grid).data, scan.mask.on(brain.grid).data > 0.5
         depth = ndimage.distance_transform_edt(inside) - ndimage.distance_transform_edt(~inside)
         depth = SPACING_MM * (depth - np.sign(depth) / 2)
         halo = (2 * ndimage.gaussian_filter(tumour, 1.5)).clip(max=1)
-        self.channels = torch.from_numpy(np.stack([brain.data, tumour, halo, (depth + FAR_MM).clip(min=0)])).float()
+        channels = [scan.head.on(brain.grid).data, tumour, halo, (depth + FAR_MM).clip(min=0)]
+        self.channels = torch.from_numpy(np.stack(channels)).float()
         self.reflection = np.linalg.inv(brain.affine) @ find_reflection(brain) @ brain.affine
         self.tumour_voxels, self.brain_voxels = np.argwhere(tumour > 0.5), np.argwhere(depth > 6)
+        self.centre = torch.from_numpy(self.brain_voxels.mean(axis=0)).float()
+
+    def scalp(self, rng: Rng, offsets: torch.Tensor, depth: torch.Tensor) -> torch.Tensor:
+        """What this head has in the same direction from its centre as another's voxels, and as far out."""
+        near, scalp = (depth < SPACING_MM) & (depth > -14), torch.zeros_like(depth)
+        points = self.centre + offsets[near] @ augment.random_matrix(rng, degrees=8, zoom=0, stretch=0).T
+        outwards = functional.normalize(points - self.centre, dim=-1)
+        for _ in range(2):
+            own = sample(self.channels[3:], points)[0] - FAR_MM
+            points = points + outwards * ((own - depth[near]) / SPACING_MM)[:, None]
+        scalp[near] = sample(self.channels[:1], points)[0] * rng.uniform(0.7, 1.7)
+        return scalp
 
     def points(self, rng: Rng, centres: np.ndarray) -> torch.Tensor:
         """Where the voxels of a patch come from, and those across a slightly misplaced midline."""
@@ -91,6 +116,10 @@ class Source:
         return torch.stack(
             [points, transformed(self.reflection, points) + torch.from_numpy(rng.normal(0, 0.7, 3)).float()]
         )
+
+
+def _any(rng: Rng, sources: list[Source]) -> Source:
+    return sources[rng.integers(len(sources))]
 
 
 def _with_graft(
@@ -117,14 +146,26 @@ def _with_plaques(rng: Rng, image: torch.Tensor, tumour: torch.Tensor, depth: to
     return image + spots * (1 - tumour) * rng.uniform(0.2, 0.7)
 
 
-def _with_scalp(rng: Rng, image: torch.Tensor, depth: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
-    """Add CSF, bone, marrow and fat around the brain; and the depth in a mask that keeps some of them."""
+def _with_bands(rng: Rng, image: torch.Tensor, tumour: torch.Tensor, depth: torch.Tensor) -> torch.Tensor:
+    """Add confluent vascular lesions along the ventricles of both sides."""
+    near = augment.blurred(((image < 0.6) & (depth > 24)) * (1 - tumour), np.array([0, 1, 1, 1]) * rng.uniform(1.5, 3))
+    field = (near + 1e-4).log() + rng.uniform(2, 3.5) + 0.7 * augment.smooth_noise(rng, PATCH, 10, 2)
+    bands = field.clamp(0, 1) * ((depth - 16) / 6).clamp(0, 1) * (image > 0.75) * (1 - tumour)
+    return image + bands * (rng.uniform(1.25, 1.7) - image.clamp(min=1)).clamp(min=0)
+
+
+def _with_bright_edge(rng: Rng, image: torch.Tensor, tumour: torch.Tensor, depth: torch.Tensor) -> torch.Tensor:
+    """Brighten parts of the brain's edge, as a coil or the air of a sinus does."""
+    gain = rng.uniform(0.1, 0.45) * augment.smooth_noise(rng, PATCH, int(rng.integers(3, 7)), 2).clamp(0, 1.5)
+    return image * (1 + gain * (-depth.clamp(min=0) / rng.uniform(3, 12)).exp() * (1 - tumour))
+
+
+def _scalp(rng: Rng, depth: torch.Tensor) -> torch.Tensor:
+    """Layers of CSF, bone, marrow and fat."""
     knots = np.cumsum([0, *rng.uniform((0.5, 1, 1, 1, 2), (3, 3, 3, 3, 5))])
     levels = rng.uniform((0.2, 0.05, 0.05, 0.1, 0.05, 0.5), (0.7, 0.9, 0.4, 1.6, 0.6, 2.4))
     texture = (rng.uniform(0.1, 0.5) * augment.smooth_noise(rng, PATCH, 12, 2)).exp()
-    scalp = torch.from_numpy(np.interp(-depth, knots, levels)).float() * texture
-    margin = rng.uniform(0, 4) + rng.uniform(0, 3.5) * augment.smooth_noise(rng, PATCH, 5, 2)
-    return image + scalp * (0.5 - depth / SPACING_MM).clamp(0, 1), depth + margin.clamp(min=-2)
+    return torch.from_numpy(np.interp(-depth, knots, levels)).float() * texture
 
 
 def _acquired(rng: Rng, image: torch.Tensor) -> torch.Tensor:

@@ -27,12 +27,14 @@ from bids_app.training.parcels import ParcelLesson
 from bids_app.training.park import ParkLesson
 from bids_app.training.samples import Sample
 from bids_app.training.selection import select_samples
+from bids_app.training.wmh import WmhLesson
 
 USUAL_FORMS = {
     ("anatomy", "default"): "landmarks",
     ("anatomy", "paper"): "wm",
     ("glioma", "default"): "wm",
     ("glioma", "paper"): "nyul",
+    ("wmh", "default"): "mode",
 }
 
 
@@ -40,7 +42,7 @@ def train(settings: TrainingSettings) -> Path:
     """Train, or resume, and return the path of the model's card."""
     device = choose_device(settings.device)
     training, validation = select_samples(settings)
-    label_maps = _find_label_maps(settings.label_maps)
+    label_maps, shapes = _find_label_maps(settings.label_maps), _find_label_maps(settings.lesion_shapes)
     parent = load_model(settings.start_from) if settings.start_from else None
     if parent and parent.network.architecture.recipe != settings.recipe:
         raise UsageError(f"{settings.start_from}: fine-tune it with --recipe {parent.network.architecture.recipe}")
@@ -56,7 +58,8 @@ def train(settings: TrainingSettings) -> Path:
             "validation": _by_site(validation),
             "label_maps": [path.name for path in label_maps],
             "sha256": checksum([*(path for s in training + validation for path in (s.image, s.labels)), *label_maps]),
-        },
+        }
+        | ({"lesion_shapes": [path.name for path in shapes], "shapes_sha256": checksum(shapes)} if shapes else {}),
         "credits": list(dict.fromkeys([*(parent.card["credits"] if parent else ()), *_credits(settings)])),
         "recipe": asdict(schedule)
         | ({"normalisation": form} if form else {})
@@ -109,6 +112,9 @@ def _lesson(
         return BrainMaskLesson(training, validation, label_maps, parent.network if parent else None)
     if settings.task == "parcels":
         return ParcelLesson(training, validation)
+    if settings.task == "wmh":
+        shapes = _find_label_maps(settings.lesion_shapes)
+        return WmhLesson(training, validation, label_maps, shapes, parent.network if parent else None)
     statistics = parent.card["statistics"] if parent else None
     if settings.task == "glioma":
         kind = KorfiatisLesson if settings.recipe == "paper" else GliomaLesson

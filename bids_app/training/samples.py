@@ -19,7 +19,9 @@ from bids_app.io.recon_surfaces import read_white_points
 from bids_app.networks.bundle import load_model
 from bids_app.networks.cards import find_cards
 from bids_app.schema.labels import PARCEL_NAMES
+from bids_app.schema.lesions import WMH
 from bids_app.schema.outputs import BRAIN_MASK
+from bids_app.settings import Lesion
 from bids_app.training.boundaries import Reference
 from bids_app.volume import Grid, Volume, bounding_box
 
@@ -39,6 +41,11 @@ class Sample:
     @property
     def test(self) -> bool:
         return self.cells.get("split", "").lower() == "test"
+
+    @property
+    def lesion(self) -> Lesion:
+        """The kind that a FLAIR scan's mask shows."""
+        return "wmh" if f"_label-{WMH.label}_" in self.labels.name else "glioma"
 
     def load(self) -> tuple[Volume, Volume]:
         """The conformed scan, and its labels on the scan's 1 mm grid."""

@@ -9,10 +9,11 @@ from bids_app.io.dataset import find_scans
 from bids_app.io.derivatives import generators
 from bids_app.io.freesurfer import find_subject_dirs, is_dkt, lies_on_scan
 from bids_app.io.images import load_volume
-from bids_app.io.masks import LESION, find_mask
+from bids_app.io.masks import find_mask
 from bids_app.io.participants import read_participants
 from bids_app.io.scan import Scan
 from bids_app.schema import outputs
+from bids_app.schema.lesions import KINDS
 from bids_app.settings import LabelledDataset, Task, TrainingSettings
 from bids_app.training.samples import Sample
 
@@ -20,7 +21,9 @@ log = logging.getLogger(__name__)
 
 
 def labelled_samples(settings: TrainingSettings) -> list[Sample]:
-    return [sample for dataset in settings.datasets for sample in _labelled(dataset, settings.task, settings.validate)]
+    first, *added = settings.datasets
+    tasks = [(first, settings.task), *((dataset, _drawn_for(dataset, settings.task)) for dataset in added)]
+    return [sample for dataset, task in tasks for sample in _labelled(dataset, task, settings.validate)]
 
 
 def select_samples(settings: TrainingSettings) -> tuple[list[Sample], list[Sample]]:
@@ -37,13 +40,22 @@ def select_samples(settings: TrainingSettings) -> tuple[list[Sample], list[Sampl
     return training, [sample for sample in samples if sample.subject in held_out]
 
 
+def _drawn_for(dataset: LabelledDataset, task: Task) -> Task:
+    """An added dataset with masks of only the other kind of lesion shows what this kind is not."""
+    kinds = [name for name, kind in KINDS.items() if any(dataset.labels.glob(f"sub-*/**/*_label-{kind.label}_*"))]
+    if task not in KINDS or task in kinds or not kinds:
+        return task
+    log.info("%s has masks of %s only, so its scans serve as ones without %s", dataset.labels, kinds[0], task)
+    return kinds[0]
+
+
 def _labelled(dataset: LabelledDataset, task: Task, validate: bool) -> Iterator[Sample]:
     participants = read_participants(dataset.bids_dir)
     unlabelled = []
     tools = set(generators(dataset.labels)) - {"Manual"}
     ours = "bids_app" in tools if tools else None
     sites: dict[str, str] = {}  # each in its first spelling
-    scans = find_scans(dataset.bids_dir, "FLAIR" if task == "glioma" else "T1w", validate=validate)
+    scans = find_scans(dataset.bids_dir, "FLAIR" if task in KINDS else "T1w", validate=validate)
     recons = find_subject_dirs(dataset.labels, scans)
     for scan in scans:
         row = participants.describe(scan.subject, scan.session) or {}
@@ -57,8 +69,8 @@ def _labelled(dataset: LabelledDataset, task: Task, validate: bool) -> Iterator[
 
 
 def _find_labels(folder: Path, scan: Scan, task: Task, recon: Path | None) -> Path | None:
-    if task == "glioma":
-        return find_mask(folder, scan, LESION)
+    if task == "glioma" or task == "wmh":
+        return find_mask(folder, scan, KINDS[task].drawn)
     candidates = [
         folder / f"{scan.prefix}_{ending}" for ending in (outputs.APARCASEG, outputs.FORMER[outputs.APARCASEG])
     ]
