@@ -137,7 +137,8 @@ def test_a_locked_down_node_gives_identical_tables(demo, tmp_path):
             mount --bind "$folder" "$folder" && mount -o remount,ro,bind "$folder"
         done
         cd /
-        run() { env -i HOME="$4" unshare --user --map-user=54321 --map-group=54321 "${@:1:3}" "${@:7}"; }
+        kernels=$(env | grep ^OPENBLAS_CORETYPE || true)  # another kind of CPU rounds otherwise
+        run() { env -i $kernels HOME="$4" unshare --user --map-user=54321 --map-group=54321 "${@:1:3}" "${@:7}"; }
         run "$@" participant --participant-label simulated1 --omp-nthreads 2
         run "$@" group --participant-label simulated1
     """

@@ -29,7 +29,7 @@ def test_old_names_are_read_as_new_ones_and_a_cut_file_is_refused(tmp_path):
     assert read_stats(tmp_path) == {
         ("Left-Thalamus", "volume"): 7000.5,
         ("ICV", "volume"): 1500000.5,
-        ("Left-Cerebral-White-Matter", "volume"): 250000,
+        ("lhCerebralWhiteMatterVol", "volume"): 250000,
     }
     (tmp_path / "stats" / "aseg.stats").write_text(OLD_ASEG[:-30])
     with pytest.raises(UnusableScanError, match=r"aseg\.stats"):
@@ -113,11 +113,12 @@ def test_dkt_labels_train_tissues_but_not_parcels(training_labels):
 def test_dkt_stats_give_only_the_whole_cortex(tmp_path, atlas):
     names = [labels.NAMES[number].removeprefix("ctx-lh-") for number in DKT if 1000 < number < 2000]
     for hemisphere, thickness in (("lh", 2), ("rh", 3)):
-        lines = ["# ColHeaders StructName NumVert GrayVol ThickAvg", *(f"{name} 5 10 {thickness}" for name in names)]
+        lines = ["# ColHeaders StructName NumVert SurfArea GrayVol ThickAvg"]
+        lines += [f"{name} 5 4 10 {thickness}" for name in names]
         make_dataset(tmp_path, {f"stats/{hemisphere}.{atlas}.stats": "\n".join(lines).encode()})
     stats = read_stats(tmp_path)
     assert {region for region, _ in stats} == {"Cortex", "Left-Cerebral-Cortex", "Right-Cerebral-Cortex"}
-    assert (stats["Cortex", "thickness"], stats["Cortex", "volume"]) == (2.5, 620)
+    assert [stats["Cortex", measure] for measure in ("thickness", "volume", "area")] == [2.5, 620, 248]
 
 
 @needs_data

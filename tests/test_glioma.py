@@ -19,6 +19,7 @@ from bids_app.io.images import load_volume
 from bids_app.io.status import read_status, status_path, write_status
 from bids_app.networks.cards import find_cards, read_card
 from bids_app.runner.records import flag_lesions
+from bids_app.schema.labels import WHOLE_BRAIN
 
 BOTH = "simulated1"  # has the demo's T1w, which is the same head
 MOVED = affines.from_matvec(Rotation.from_rotvec([0.1, 0, -0.08]).as_matrix(), [9, -6, 5])
@@ -89,7 +90,7 @@ def test_the_touched_regions_are_listed_and_flagged(run):
     assert {"Right-Cerebral-White-Matter", "Right-Frontal-Lobe"} <= touched
     assert not [name for name in touched if "Left" in name or "-lh-" in name or "Occipital" in name]
     assert "Right-Frontal-Lobe" in status(output, BOTH)["flags"][0]
-    assert set(read_tsv(output / "group/morph_long.tsv").query("lesion")["region"]) == touched
+    assert set(read_tsv(output / "group/morph_long.tsv").query("lesion")["region"]) == touched | set(WHOLE_BRAIN)
 
 
 def test_a_t1w_measured_anew_says_that_the_lesion_is_no_longer_placed(run, tmp_path):

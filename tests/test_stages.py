@@ -210,10 +210,10 @@ def test_the_label_table_follows_our_ids_and_keeps_what_users_add(tmp_path):
     describe_dataset(output := tmp_path / "out", tmp_path / "bids")
     ours = read_tsv(path := output / "desc-aparcaseg_dseg.tsv").set_index("index")["name"].to_dict()
     assert ours == labels.NAMES
-    path.write_text("index\tname\tcolor\n17\tAn older name\t#dcd814\n9999\tMine\tn/a\n")
+    path.write_text("index\tname\tcolor\n17\tAn older name\t#010203\n9999\tMine\tn/a\n")
     describe_dataset(output, tmp_path / "bids")
     table = read_tsv(path).set_index("index")
-    assert (table["name"].to_dict(), table["color"].dropna().to_dict()) == (ours | {9999: "Mine"}, {17: "#dcd814"})
+    assert (table["name"].to_dict(), list(table["color"][[17, 53]])) == (ours | {9999: "Mine"}, ["#010203", "#dcd814"])
     before = snapshot(output)
     describe_dataset(output, tmp_path / "bids")
     assert snapshot(output) == before

@@ -79,4 +79,4 @@ def test_results_of_version_0_1_0_are_read_and_never_pooled_silently(demo, tmp_p
     arguments = [str(demo / "bids"), str(output)]
     assert (main([*arguments, "group"]), "version 0.1.0" in caplog.text) == (64, True)
     assert (main([*arguments, "participant", "--dry-run"]), "1 of 8 scans would be" in caplog.text) == (0, True)
-    assert main([*arguments, "group", "--participant-label", "simulated1"]) == 0
+    assert main([*arguments, "group", "--allow-mixed-versions"]) == 0
