@@ -1,5 +1,7 @@
 """The shipped models on real scans that they never trained on."""
 
+from pathlib import Path
+
 import accuracy
 import nibabel as nib
 import numpy as np
@@ -65,6 +67,13 @@ def test_the_mask_keeps_freesurfers_cortex(output, label):
     assert status(output, label)["state"] == "done"
 
 
+@pytest.mark.parametrize("label", TEST_SPLIT)
+def test_the_meshes_are_sound_and_unflagged(output, label):
+    found = surfaces.soundness(output, Path(f"sub-{label}/anat/sub-{label}"))
+    assert (found["flags"], found["euler"], found["folds"]) == ([], [2, 2], 0)
+    assert found["surface_crossings"] < 0.01
+
+
 def missed(figure):
     return pytest.mark.xfail(strict=True, reason=f"the aim is missed: {figure}")
 
@@ -72,18 +81,32 @@ def missed(figure):
 @pytest.mark.parametrize(
     ("measure", "summary", "most"),
     [
-        pytest.param("white_distance", "mean", 0.22, marks=missed("0.29 mm")),
+        pytest.param("white_distance", "mean", 0.22, marks=missed("0.25 mm")),
+        ("pial_distance", "mean", 0.28),
+        ("parcel_area_percent", "mean", 6),
         pytest.param("parcel_thickness_error", "mean", 0.08, marks=missed("0.11 mm")),
-        pytest.param("tissue_outside_ml", "max", 0.5, marks=missed("2.7 mL")),
+        pytest.param("tissue_outside_ml", "max", 0.5, marks=missed("1.2 mL")),
     ],
 )
 def test_boundaries_lie_where_freesurfers_do(boundary_scores, measure, summary, most):
     assert boundary_scores[measure].agg(summary) <= most
 
 
-@pytest.mark.parametrize("least", [0.8, pytest.param(0.85, marks=missed("0.848"))])
+@pytest.mark.parametrize("least", [0.8, pytest.param(0.85, marks=missed("0.83"))])
 def test_thickness_follows_freesurfers_from_point_to_point(boundary_scores, least):
     assert boundary_scores["point_thickness_r"].mean() >= least
+
+
+def test_the_total_area_is_freesurfers(boundary_scores):
+    assert abs(boundary_scores["area_percent"].mean()) <= 2
+
+
+@pytest.mark.parametrize(
+    ("atlas", "least"),
+    [("DK", 0.83), pytest.param("DK", 0.85, marks=missed("0.84")), ("DKT", 0.85), ("Destrieux", 0.72)],
+)
+def test_the_atlases_are_freesurfers(boundary_scores, atlas, least):
+    assert boundary_scores[f"dice_{atlas}"].mean() >= least
 
 
 def test_the_comparison_reaches_the_group_level(output):

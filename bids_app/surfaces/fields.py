@@ -6,9 +6,9 @@ from scipy import ndimage
 from bids_app.image.jit import jit
 
 
-def sharpened(probability: np.ndarray) -> np.ndarray:
+def sharpened(probability: np.ndarray, amount: float = 1) -> np.ndarray:
     """With the thin blades and narrow sulci that interpolation between voxels would round off."""
-    return (2 * probability - ndimage.gaussian_filter(probability, 1, truncate=2)).clip(0, 1)
+    return (probability + amount * (probability - ndimage.gaussian_filter(probability, 1, truncate=2))).clip(0, 1)
 
 
 @jit

@@ -35,6 +35,10 @@ def surface_flags(measures: dict[str, float]) -> list[Flag]:
 
 
 def _compression(own: Hemisphere) -> float:
-    """The most white surface that falls in a centimetre of the sphere, over the mean."""
-    areas = fsaverage.sphere().mesh.smooth(areas_on_fsaverage5(own.mesh.vertex_areas(own.white), own.folds.sphere), 3)
-    return float(np.max(areas) / np.mean(areas))
+    """The most cortex that falls in a centimetre of the sphere, over the mean of the whole surface.
+
+    The medial wall does not count: it wraps the hippocampus in some healthy heads, and not in others.
+    """
+    template, areas = fsaverage.sphere().mesh, own.mesh.vertex_areas(own.white)
+    cortex = template.smooth(areas_on_fsaverage5(areas * (own.parcels > 0), own.folds.sphere), 3)
+    return round(float(cortex.max() * template.size / areas.sum()), 3)

@@ -9,6 +9,7 @@ from bids_app.surfaces.fields import interpolate, sharpened
 from bids_app.surfaces.mesh import Mesh, along, lengths
 from bids_app.surfaces.topology import genus_zero
 
+SHARPENING = 1.5  # at which the training people have FreeSurfer's area
 SHORT_EDGE_MM = 0.55
 STEPS = 4
 LEVEL = 1 / 8  # of a mask, at which voxels that meet at a corner are joined
@@ -16,7 +17,7 @@ LEVEL = 1 / 8  # of a mask, at which voxels that meet at a corner are joined
 
 def white_surface(inner: np.ndarray) -> tuple[Mesh, np.ndarray, int]:
     """A mesh like a sphere, its points in voxels, and the number of topological defects that were mended."""
-    field = sharpened(inner)
+    field = sharpened(inner, SHARPENING)
     solid, defects = genus_zero(field)
     field = np.where(solid == (field > 0.5), field, np.where(solid, np.float32(0.7), np.float32(0.3)))
     mesh, points = _tessellate(solid, field)
