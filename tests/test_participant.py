@@ -12,6 +12,7 @@ import pytest
 from helpers import BIN, command, make_dataset, morph, nifti, status
 from nibabel import affines, orientations
 from scipy import ndimage
+from scipy.spatial import KDTree
 from scipy.spatial.transform import Rotation
 
 from bids_app.image.registration import load_template
@@ -89,7 +90,13 @@ def test_an_unusable_scan_fails_by_name_with_the_cause(run, label):
 
 def test_another_form_of_a_scan_gives_the_same_numbers_on_its_own_grid(run):
     clean, turned = morph(run[0], "007"), morph(run[0], "turned")
-    for key in [("Cortex", "thickness"), ("Cortex", "volume"), ("ICV", "volume"), ("Left-Thalamus", "volume")]:
+    for key in [
+        ("Cortex", "thickness"),
+        ("Cortex", "volume"),
+        ("Cortex", "area"),
+        ("ICV", "volume"),
+        ("Left-Thalamus", "volume"),
+    ]:
         assert turned[key] == pytest.approx(clean[key], rel=0.01)
     ids = nib.load(run[0] / "sub-turned/ses-1/anat/sub-turned_ses-1_acq-x_run-2_part-mag_desc-aparcaseg_dseg.nii.gz")
     [source] = map(nib.load, run[0].parent.glob("bids/sub-turned/*/*/*mag_T1w.nii"))
@@ -97,6 +104,11 @@ def test_another_form_of_a_scan_gives_the_same_numbers_on_its_own_grid(run):
     reference = nib.load(run[0] / "sub-007/anat/sub-007_desc-aparcaseg_dseg.nii.gz").get_fdata()
     same = nib.as_closest_canonical(ids).get_fdata()[:, :, 90:] == reference
     assert same[reference > 0].mean() > 0.97
+    ours, theirs = (
+        nib.load(next(run[0].glob(f"sub-{own}/**/*_hemi-L_white.surf.gii"))).agg_data()[0] for own in ("turned", "007")
+    )
+    expected = affines.apply_affine(OBLIQUE, theirs[::20] + [0, 0, 90])
+    assert np.median(KDTree(ours).query(expected)[0]) < 0.4
 
 
 def test_thick_slices_and_cut_regions_give_no_number(run):

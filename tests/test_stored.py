@@ -49,11 +49,13 @@ def restore(tmp_path):
 @pytest.mark.parametrize("version", VERSIONS)
 def test_a_record_opens_whole(restore, version):
     results, old = read_results(restore(version), PREFIX), original(version)
-    assert sorted(results.status.outputs) == sorted(old["outputs"])
+    later = original(version, "freesurfer") if version >= "0.3.0" else {"outputs": [], "quality": {}}
+    assert sorted(results.status.outputs) == sorted(old["outputs"] + later["outputs"])
     assert [flag.message for flag in results.status.flags] == old["flags"]
-    for name in ("state", "quality", "notes", "seconds", "source"):
+    assert results.status.quality == old["quality"] | later["quality"]
+    for name in ("state", "notes", "seconds", "source"):
         assert getattr(results.status, name) == old[name]
-    assert results.file(outputs.APARCASEG).name == "sub-a_seg-aparcaseg_dseg.nii.gz"
+    assert results.file(outputs.APARCASEG).name.endswith("-aparcaseg_dseg.nii.gz")
 
 
 @pytest.mark.parametrize("version", VERSIONS)
@@ -66,8 +68,9 @@ def test_the_group_level_and_the_report_use_it(restore, version):
     assert (failed["state"], "damaged" in failed["reason"]) == ("failed", True)
     write_subject_report(output, "sub-a")
     assert f"{done['Cortex_thickness']:.2f}" in (output / "sub-a.html").read_text()
-    if version == "0.2.0":
-        assert done["qc_dice_cortex"] == pytest.approx(original(version)["quality"]["dice_cortex"])
+    if version >= "0.2.0":
+        compared = original(version, "T1w" if version == "0.2.0" else "freesurfer")
+        assert done["qc_dice_cortex"] == pytest.approx(compared["quality"]["dice_cortex"])
         assert list(study["rater_scores"]["rater"]) == ["careful", "generous", "model"]
         assert "Right-Frontal-Lobe" in set(read_tsv(output / "group/morph_long.tsv").query("lesion")["region"])
 

@@ -38,9 +38,13 @@ def describe_device(device: torch.device) -> str:
 
 def features_of(network: Network, images: torch.Tensor) -> torch.Tensor:
     """Float32 features, (batch, x, y, z, features), on the network's device."""
+    return _features(network, images).float()
+
+
+def _features(network: Network, images: torch.Tensor) -> torch.Tensor:
     device = next(network.parameters()).device
     with torch.autocast("cpu", torch.bfloat16, enabled=uses_bfloat16(device)):
-        return network(images.to(device)).float()
+        return network(images.to(device))
 
 
 @torch.inference_mode()
@@ -49,16 +53,16 @@ def predict(network: Network, channels: np.ndarray, where: np.ndarray | None = N
     images = torch.from_numpy(channels)[None, : network.architecture.inputs]
     coarsening = network.architecture.coarsening
     if coarsening == 1:
-        features = features_of(network, images)[0]
+        features = _features(network, images)[0]
     else:
         coarse = features_of(network, functional.avg_pool3d(images, coarsening, ceil_mode=True)).movedim(-1, 1)
         x, y, z = channels.shape[1:]
         features = functional.interpolate(coarse, None, coarsening, "trilinear")[0, :, :x, :y, :z].movedim(0, -1)
     if where is None:
-        return network.head(features).cpu()
+        return network.head(features.float()).cpu()
     # A plane at a time, so that the head's layers stay in the cache.
     planes = zip(features, torch.from_numpy(where), strict=True)
-    return torch.cat([network.head(plane[kept]) for plane, kept in planes]).cpu()
+    return torch.cat([network.head(plane[kept].float()) for plane, kept in planes]).cpu()
 
 
 def sample(channels: torch.Tensor, points: torch.Tensor, mode: str = "bilinear") -> torch.Tensor:
