@@ -83,7 +83,7 @@ class TrainingSettings:
     augmented: bool = True  # the paper's recipe only
     minutes: float = 60
     steps: int | None = None
-    learning_rate: float = 0.01
+    learning_rate: float | None = None  # by default the recipe's
     seed: int = 0
     device: str = "auto"
 

@@ -28,8 +28,6 @@ from bids_app.settings import (
 
 log = logging.getLogger("bids_app")
 
-PARK_LEARNING_RATE, FINE_TUNING_RATE = 0.03, 0.003
-
 
 def main(arguments: list[str] | None = None) -> int:
     if not log.handlers:
@@ -176,9 +174,6 @@ def _training_settings(options: Namespace) -> TrainingSettings:
 
     datasets = [(options.bids_dir, options.labels), *(options.add_dataset or ())]
     parent = card_to_fine_tune(options.task, options.model or ()) if options.model or options.fine_tune else None
-    rate = (
-        PARK_LEARNING_RATE if (options.task, options.recipe) == ("anatomy", "paper") else TrainingSettings.learning_rate
-    )
     return TrainingSettings(
         options.task or "anatomy",
         tuple(LabelledDataset(*folders) for folders in datasets),
@@ -195,7 +190,7 @@ def _training_settings(options: Namespace) -> TrainingSettings:
         width=options.width or TrainingSettings.width,
         minutes=options.minutes or TrainingSettings.minutes,
         steps=options.steps,
-        learning_rate=options.learning_rate or (FINE_TUNING_RATE if parent else rate),
+        learning_rate=options.learning_rate,
         seed=abs(options.seed or 0),
         device=options.device,
     )

@@ -25,17 +25,10 @@ from bids_app.training.korfiatis import KorfiatisLesson
 from bids_app.training.loop import Lesson, Progress, Schedule, fit
 from bids_app.training.parcels import ParcelLesson
 from bids_app.training.park import ParkLesson
+from bids_app.training.recipes import defaults_of
 from bids_app.training.samples import Sample
 from bids_app.training.selection import select_samples
 from bids_app.training.wmh import WmhLesson
-
-USUAL_FORMS = {
-    ("anatomy", "default"): "landmarks",
-    ("anatomy", "paper"): "wm",
-    ("glioma", "default"): "wm",
-    ("glioma", "paper"): "nyul",
-    ("wmh", "default"): "mode",
-}
 
 
 def train(settings: TrainingSettings) -> Path:
@@ -46,10 +39,10 @@ def train(settings: TrainingSettings) -> Path:
     parent = load_model(settings.start_from) if settings.start_from else None
     if parent and parent.network.architecture.recipe != settings.recipe:
         raise UsageError(f"{settings.start_from}: fine-tune it with --recipe {parent.network.architecture.recipe}")
-    usual_form = parent.card["recipe"].get("normalisation") if parent else None
-    form = settings.normalisation or usual_form or USUAL_FORMS.get((settings.task, settings.recipe))
+    usual = defaults_of(settings, parent.card if parent else None)
+    form = usual.normalisation
     park = (settings.task, settings.recipe) == ("anatomy", "paper")
-    schedule = Schedule(settings.minutes, settings.steps, settings.learning_rate, settings.seed, parent is not None)
+    schedule = Schedule(settings.minutes, settings.steps, usual.learning_rate, settings.seed, parent is not None)
     card: dict[str, Any] = {
         "task": settings.task,
         "bids_app_version": __version__,
