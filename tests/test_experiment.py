@@ -15,7 +15,8 @@ from bids_app.networks.inference import predict
 from bids_app.schema import labels
 from bids_app.settings import Contrast
 from bids_app.training.brains import LabelledBrain
-from bids_app.training.park import copy_of
+from bids_app.training.park import Copies, coarse_labels
+from bids_app.training.recipes import RECIPES
 from bids_app.volume import Volume
 
 
@@ -39,9 +40,12 @@ def test_the_tables_equal_scipys(scores):
     for against, other in {("paper", "none"): augmented, (tables.PLAIN, "wm"): preindicator}.items():
         expected = stats.ttest_rel(both["dice_cortex"], other["dice_cortex"])
         assert list(tests.loc[("paper", "wm", *against), ["t", "p"]]) == pytest.approx(list(expected))
+        interval = tests.loc[("paper", "wm", *against), ["change_low", "change_high"]]
+        assert list(interval) == pytest.approx(list(expected.confidence_interval()))
     summary = tables.summary(scores).set_index(tables.CONDITION).loc["paper", "wm"]
     assert summary["dice_cortex"] == pytest.approx(both["dice_cortex"].mean())
-    assert summary["thickness_r"] == pytest.approx(stats.pearsonr(both["thickness"], both["freesurfer_thickness"])[0])
+    r = stats.pearsonr(both["thickness"], both["freesurfer_thickness"])
+    assert list(summary.filter(like="thickness_r")) == pytest.approx([r.statistic, *r.confidence_interval()])
     contrast = tables.contrast(scores, Contrast("group", ("AD", "CN"))).set_index(tables.CONDITION).loc["paper", "wm"]
     assert contrast["t"] == pytest.approx(stats.ttest_ind(*(g for _, g in both.groupby("group")["thickness"]))[0])
     lower = tables.dice_by_wm_sd(scores).set_index(["network", "wm_sd"]).loc["paper", "lower"]
@@ -67,18 +71,26 @@ def test_the_experiment_trains_at_one_site_and_tests_at_the_other(demo, tmp_path
     assert (in_process(*arguments, "x") > 0, "north, south" in caplog.text) == (True, True)
     assert in_process(*arguments, "North") == 0
     for name in (tables.PLAIN, tables.AUGMENTED, tables.DEFAULT):
-        data = read_card(tmp_path / "models" / name / "anatomy.json")["data"]
+        data = (card := read_card(tmp_path / "models" / name / "anatomy.json"))["data"]
         assert list(data["training"]) == list(data["validation"]) == ["north"]
+        assert card["recipe"]["learning_rate"] == RECIPES["anatomy", card["architecture"]["recipe"]].learning_rate
     scores = read_tsv(tmp_path / "scores.tsv")
-    assert (set(scores["site"]), len(scores)) == ({"south"}, 3 * 6 + 1)
+    assert (set(scores["site"]), len(scores)) == ({"south"}, 3 * 6 + 2)
+    ceiling = read_tsv(tmp_path / "validation.tsv").set_index("network").loc["reference-labels-2mm", "dice_cortex"]
+    assert 0.8 < ceiling < 0.95
     reference = read_tsv(tmp_path / "contrast.tsv").set_index("network").loc["reference-labels"]
     assert reference["mean_a"] == pytest.approx(morph(demo / "derivatives", "simulated7")["Cortex", "thickness_chord"])
     assert {path.stem for path in tmp_path.glob("*.png")} == {"dice", "dice_by_wm_sd", "thickness", "contrast"}
 
 
 def test_the_papers_examples_line_up_with_their_labels_and_with_inference():
-    ids = np.random.default_rng(0).choice([2, 3], (8, 10, 12))
+    ids = np.random.default_rng(0).choice([2, 3], (64, 64, 64))
     image = Volume(np.where(ids == 2, 1, 0.5).astype(np.float32), np.eye(4))
-    coarse, target = copy_of(LabelledBrain(image, ids, np.zeros(ids.shape), np.eye(4)), None, None)
+    scan = Copies(LabelledBrain(image, ids, np.zeros(ids.shape), np.eye(4)))
+    points = scan.block(np.random.default_rng(0))
+    coarse, classes = scan.view(points, None, None)
     assert torch.allclose(coarse, torch.nn.functional.avg_pool3d(torch.from_numpy(image.data)[None], 2)[0], atol=1e-4)
-    assert torch.allclose(coarse.ravel(), 0.5 + 0.5 * target[:, labels.WHITE], atol=1e-4)
+    assert np.array_equal(classes, coarse_labels(scan.classes))
+    moved, classes = (own[8:24, 8:24, 8:24] for own in scan.view(points, 0, np.random.default_rng(0)))
+    assert set(classes[moved > 0.76].tolist()) == {labels.WHITE}
+    assert set(classes[moved < 0.74].tolist()) == {labels.CORTEX}

@@ -2,6 +2,7 @@
 
 import logging
 from dataclasses import replace
+from functools import cache
 from pathlib import Path
 
 import pandas as pd
@@ -15,9 +16,10 @@ from bids_app.io.tables import write_table
 from bids_app.networks.bundle import load_model
 from bids_app.networks.inference import choose_device
 from bids_app.settings import Contrast, ExperimentSettings
+from bids_app.training.brains import load_brain
 from bids_app.training.run import train
 from bids_app.training.samples import Sample
-from bids_app.training.selection import labelled_samples
+from bids_app.training.selection import labelled_samples, select_samples
 
 log = logging.getLogger(__name__)
 
@@ -41,15 +43,21 @@ def run_experiment(settings: ExperimentSettings) -> int:
         tables.AUGMENTED: replace(at_site, recipe="paper"),
         tables.DEFAULT: at_site,
     }
-    models = {}
+    models, load = {}, cache(load_brain)
     for name, run in runs.items():
         log.info("Training %s at site %s", name, site)
-        models[name] = load_model(train(replace(run, output_dir=folder / "models" / name)), choose_device(run.device))
-    rows = [score_scan(scan, models).assign(group=groups.get(scan.image)) for scan in tqdm(tested, "Testing")]
+        card = train(replace(run, output_dir=folder / "models" / name), load)
+        models[name] = load_model(card, choose_device(run.device))
+    at_home = pd.concat([score_scan(own, load(own), models) for own in select_samples(at_site)[1]], ignore_index=True)
+    load.cache_clear()
+    rows = [
+        score_scan(own, load_brain(own), models).assign(group=groups.get(own.image)) for own in tqdm(tested, "Testing")
+    ]
     scores = pd.concat(rows, ignore_index=True)
 
     results = {
         "scores": scores,
+        "validation": tables.summary(at_home),
         "summary": tables.summary(scores),
         "paired_tests": tables.paired_tests(scores),
         "dice_by_wm_sd": tables.dice_by_wm_sd(scores),

@@ -1,5 +1,6 @@
-"""The paper's tables and tests. Each person counts once, with the mean of their scans."""
+"""The paper's tables and tests. Each person counts once, with the mean of their scans. Intervals are of 95%."""
 
+import numpy as np
 import pandas as pd
 from scipy import stats
 
@@ -16,27 +17,37 @@ def by_person(scores: pd.DataFrame, measure: str) -> pd.DataFrame:
     return scores.groupby(["participant_id", *CONDITION], sort=False)[measure].mean().unstack(CONDITION, sort=False)
 
 
+def mean_with_interval(values: pd.DataFrame, name: str) -> pd.DataFrame:
+    """A row for each column."""
+    margin = values.sem() * stats.t.ppf(0.975, values.count() - 1)
+    return pd.DataFrame(
+        {name: values.mean(), f"{name}_low": values.mean() - margin, f"{name}_high": values.mean() + margin}
+    )
+
+
 def summary(scores: pd.DataFrame) -> pd.DataFrame:
     """Mean Dice, and the agreement of mean thickness with FreeSurfer's."""
-    overlaps = pd.DataFrame({name: by_person(scores, name).mean() for name in scores.filter(like="dice_")})
+    overlaps = [mean_with_interval(by_person(scores, name), name) for name in scores.filter(like="dice_")]
     thickness = agreement(by_person(scores, "thickness"), by_person(scores, "freesurfer_thickness"))
-    table = overlaps.join(thickness[["n", "r", "bias", "mean_abs_error"]].add_prefix("thickness_"))
-    return table.assign(n=scores["participant_id"].nunique()).reset_index()
+    z, margin = np.arctanh(thickness["r"]), stats.norm.ppf(0.975) / np.sqrt((thickness["n"] - 3).clip(lower=0))
+    thickness = thickness.assign(r_low=np.tanh(z - margin), r_high=np.tanh(z + margin))
+    thickness = thickness[["n", "r", "r_low", "r_high", "bias", "mean_abs_error"]].add_prefix("thickness_")
+    return pd.concat([*overlaps, thickness], axis=1).assign(n=scores["participant_id"].nunique()).reset_index()
 
 
 def paired_tests(scores: pd.DataFrame) -> pd.DataFrame:
-    """Paired t-tests on Dice: each form against none, and augmentation against none."""
-    rows = []
+    """Paired t-tests on Dice: each form against none, augmentation against none, and both against neither."""
+    tests = {}
     for measure in scores.filter(like="dice_"):
-        values = by_person(scores, measure)
+        values = by_person(scores, measure).dropna(axis=1, how="all")
         pairs = [((network, form), (network, "none")) for network, form in values if form != "none"]
         pairs += [((AUGMENTED, form), (PLAIN, form)) for form in values[AUGMENTED]]
-        for first, second in pairs:
-            change = (values[first] - values[second]).dropna()
-            t, p = stats.ttest_1samp(change, 0) if change.nunique() > 1 else (None, None)
-            rows.append((measure, *first, *second, len(change), change.mean(), t, p))
-    columns = ["measure", *CONDITION, "against_network", "against_form", "n", "change", "t", "p"]
-    return pd.DataFrame(rows, columns=columns)
+        pairs += [((AUGMENTED, "wm"), (PLAIN, "none"))]
+        tests |= {(measure, *first, *second): values[first] - values[second] for first, second in pairs}
+    changes = pd.DataFrame(tests).rename_axis(columns=["measure", *CONDITION, "against_network", "against_form"])
+    n, t = changes.count(), changes.mean() / changes.sem().where(changes.nunique() > 1)
+    table = mean_with_interval(changes, "change").assign(t=t, p=2 * stats.t.sf(t.abs(), n - 1))
+    return n.to_frame("n").join(table).reset_index()
 
 
 def preindicator_effect(scores: pd.DataFrame, network: str) -> pd.DataFrame:
@@ -47,12 +58,12 @@ def preindicator_effect(scores: pd.DataFrame, network: str) -> pd.DataFrame:
 
 
 def dice_by_wm_sd(scores: pd.DataFrame) -> pd.DataFrame:
-    rows = []
+    sides = {}
     for network in (PLAIN, AUGMENTED):
-        change, ratio = preindicator_effect(scores, network).T.to_numpy()
-        for name, chosen in (("lower", ratio < 1), ("higher", ratio >= 1)):
-            rows.append((network, name, chosen.sum(), pd.Series(change[chosen]).mean()))
-    return pd.DataFrame(rows, columns=["network", "wm_sd", "n", "change"])
+        change, ratio = (own for _, own in preindicator_effect(scores, network).items())
+        sides |= {(network, "lower"): change.where(ratio < 1), (network, "higher"): change.where(ratio >= 1)}
+    changes = pd.DataFrame(sides).rename_axis(columns=["network", "wm_sd"])
+    return changes.count().to_frame("n").join(mean_with_interval(changes, "change")).reset_index()
 
 
 def contrast(scores: pd.DataFrame, groups: Contrast) -> pd.DataFrame:

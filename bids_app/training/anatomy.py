@@ -1,6 +1,6 @@
 """What the anatomy network learns from: patches of labelled brains, made older, sicker and from other scanners."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import asdict, astuple
 from pathlib import Path
 
@@ -36,12 +36,13 @@ class AnatomyLesson:
         self,
         training: Sequence[Sample],
         validation: Sequence[Sample],
+        load: Callable[[Sample], LabelledBrain],
         label_maps: Sequence[Path],
         form: Normalisation,
         statistics: dict[str, float] | None,
     ) -> None:
-        real = [_with_reference(sample) for sample in tqdm(training, "Preparing scans")]
-        self.validation = [_with_reference(sample) for sample in validation]
+        real = [load(sample) for sample in tqdm(training, "Preparing scans")]
+        self.validation = [load(sample) for sample in validation]
         self.weights = site_weights(training)
         self.form = form
         self.statistics = statistics or asdict(mean_intensities(real, training, self.architecture))
@@ -92,12 +93,7 @@ class AnatomyLesson:
         return losses.anatomy_loss(outputs, patches, paired=paired)
 
     def validate(self, network: Network) -> dict[str, float]:
-        return whole_brain_scores(self.validation, network, self.target, self.form)
-
-
-def _with_reference(sample: Sample) -> LabelledBrain:
-    scan, ids = sample.load()
-    return prepare(scan, ids, sample.reference())
+        return _whole_brain_scores(self.validation, network, self.target, self.form)
 
 
 def mean_intensities(
@@ -110,7 +106,7 @@ def mean_intensities(
     return Intensities(*(site_weights(samples) @ np.array([astuple(row) for row in measured])).tolist())
 
 
-def whole_brain_scores(
+def _whole_brain_scores(
     scans: Sequence[LabelledBrain], network: Network, target: Intensities, form: Normalisation
 ) -> dict[str, float]:
     """The labels stand in for the first pass, which an untrained network cannot make."""

@@ -10,7 +10,7 @@ from bids_app.image import bias, registration
 from bids_app.networks.inference import corners
 from bids_app.schema import labels
 from bids_app.training.boundaries import Reference
-from bids_app.training.samples import MASK_MARGIN_MM, envelope_distance
+from bids_app.training.samples import MASK_MARGIN_MM, Sample, envelope_distance
 from bids_app.volume import Volume, bounding_box
 
 
@@ -35,6 +35,11 @@ class LabelledBrain:
     @property
     def classes(self) -> np.ndarray:
         return labels.to_classes(self.ids)
+
+
+def load_brain(sample: Sample) -> LabelledBrain:
+    scan, ids = sample.load()
+    return prepare(scan, ids, sample.reference())
 
 
 def prepare(scan: Volume, ids: Volume, reference: Reference | None = None) -> LabelledBrain:

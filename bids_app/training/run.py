@@ -1,6 +1,7 @@
 """The `train` level: from labelled scans to a model bundle."""
 
 import json
+from collections.abc import Callable
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -19,6 +20,7 @@ from bids_app.settings import TrainingSettings
 from bids_app.training import outcome
 from bids_app.training.anatomy import AnatomyLesson
 from bids_app.training.brainmask import BrainMaskLesson
+from bids_app.training.brains import LabelledBrain, load_brain
 from bids_app.training.curves import draw_curves
 from bids_app.training.glioma import GliomaLesson
 from bids_app.training.korfiatis import KorfiatisLesson
@@ -31,8 +33,8 @@ from bids_app.training.selection import select_samples
 from bids_app.training.wmh import WmhLesson
 
 
-def train(settings: TrainingSettings) -> Path:
-    """Train, or resume, and return the path of the model's card."""
+def train(settings: TrainingSettings, load: Callable[[Sample], LabelledBrain] = load_brain) -> Path:
+    """Train, or resume, and return the path of the model's card. Runs on the same scans may share a cached `load`."""
     device = choose_device(settings.device)
     training, validation = select_samples(settings)
     label_maps, shapes = _find_label_maps(settings.label_maps), _find_label_maps(settings.lesion_shapes)
@@ -71,7 +73,7 @@ def train(settings: TrainingSettings) -> Path:
         return card_path
 
     torch.set_flush_denormal(True)  # tiny gradients would otherwise slow some CPUs many times over
-    lesson = _lesson(settings, training, validation, label_maps, form, parent)
+    lesson = _lesson(settings, training, validation, load, label_maps, form, parent)
     torch.manual_seed(settings.seed)
     network = place(parent.network if parent else build_network(lesson.architecture), device)
 
@@ -97,6 +99,7 @@ def _lesson(
     settings: TrainingSettings,
     training: list[Sample],
     validation: list[Sample],
+    load: Callable[[Sample], LabelledBrain],
     label_maps: list[Path],
     form: Any,
     parent: Model | None,
@@ -113,8 +116,8 @@ def _lesson(
         kind = KorfiatisLesson if settings.recipe == "paper" else GliomaLesson
         return kind(training, validation, form, statistics)
     if settings.recipe == "paper":
-        return ParkLesson(training, validation, statistics, width=settings.width, augmented=settings.augmented)
-    return AnatomyLesson(training, validation, label_maps, form, statistics)
+        return ParkLesson(training, validation, load, statistics, width=settings.width, augmented=settings.augmented)
+    return AnatomyLesson(training, validation, load, label_maps, form, statistics)
 
 
 def _find_label_maps(folder: Path | None) -> list[Path]:

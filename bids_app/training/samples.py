@@ -36,7 +36,7 @@ class Sample:
     image: Path
     labels: Path
     ours: bool | None = False  # the labels are this program's outputs, perhaps corrected; None if no one says
-    cells: dict[str, str] = field(default_factory=dict)  # its row of participants.tsv
+    cells: dict[str, str] = field(default_factory=dict, hash=False)  # its row of participants.tsv
 
     @property
     def test(self) -> bool:
