@@ -1,13 +1,17 @@
 """The paper's experiment. Networks of one step show only that the parts fit; the tables have known answers."""
 
+import shutil
+
 import numpy as np
 import pandas as pd
 import pytest
 import torch
-from helpers import in_process, morph, read_tsv
+from helpers import in_process, make_dataset, nifti, read_tsv
 from scipy import stats
 
+from bids_app.anatomy.chords import shortest_chords
 from bids_app.experiment import tables
+from bids_app.io.images import load_volume
 from bids_app.networks.architecture import Architecture
 from bids_app.networks.bundle import Model, build_network, load_model, save_model
 from bids_app.networks.cards import read_card
@@ -64,10 +68,22 @@ def test_the_papers_network_survives_its_bundle_and_labels_at_1_mm(tmp_path):
     assert torch.allclose(logits, predict(network.eval(), image), atol=0.02)
 
 
-def test_the_experiment_trains_at_one_site_and_tests_at_the_other(demo, tmp_path, caplog):
-    options = "--labels", demo / "derivatives", "--steps", 1, "--width", 2, "--contrast", "group", "Atrophy", "Control"
-    options += "--participant-label", "simulated1", "simulated2", "simulated7"
-    arguments = demo / "bids", tmp_path, "experiment", *options, "--train-site"
+@pytest.fixture
+def small(demo, tmp_path):
+    """Three of the demo's people at six tenths of their size, which is five times quicker, with their labels."""
+    for number in (1, 2, 7):
+        prefix = f"sub-simulated{number}/anat/sub-simulated{number}"
+        for folder, ending in {"bids": "T1w", "derivatives": "desc-aparcaseg_dseg"}.items():
+            image = load_volume(demo / folder / f"{prefix}_{ending}.nii.gz")
+            image = Volume(image.data, np.diag([0.6, 0.6, 0.6, 1]) @ image.affine).at_spacing(1, "nearest")
+            make_dataset(tmp_path / folder, {f"{prefix}_{ending}.nii.gz": nifti(image)})
+    shutil.copy(demo / "bids/participants.tsv", tmp_path / "bids")
+    return tmp_path / "bids", tmp_path / "derivatives"
+
+
+def test_the_experiment_trains_at_one_site_and_tests_at_the_other(small, tmp_path, caplog):
+    options = "--labels", small[1], "--steps", 1, "--width", 2, "--contrast", "group", "Atrophy", "Control"
+    arguments = small[0], tmp_path, "experiment", *options, "--train-site"
     assert (in_process(*arguments, "x") > 0, "north, south" in caplog.text) == (True, True)
     assert in_process(*arguments, "North") == 0
     for name in (tables.PLAIN, tables.AUGMENTED, tables.DEFAULT):
@@ -77,9 +93,11 @@ def test_the_experiment_trains_at_one_site_and_tests_at_the_other(demo, tmp_path
     scores = read_tsv(tmp_path / "scores.tsv")
     assert (set(scores["site"]), len(scores)) == ({"south"}, 3 * 6 + 2)
     ceiling = read_tsv(tmp_path / "validation.tsv").set_index("network").loc["reference-labels-2mm", "dice_cortex"]
-    assert 0.8 < ceiling < 0.95
+    assert 0.7 < ceiling < 0.95
     reference = read_tsv(tmp_path / "contrast.tsv").set_index("network").loc["reference-labels"]
-    assert reference["mean_a"] == pytest.approx(morph(demo / "derivatives", "simulated7")["Cortex", "thickness_chord"])
+    ids = load_volume(small[1] / "sub-simulated7/anat/sub-simulated7_desc-aparcaseg_dseg.nii.gz")
+    chords = shortest_chords(ids.like(ids.data > 1000)).data[ids.data > 1000]
+    assert reference["mean_a"] == pytest.approx(stats.trim_mean(chords, 0.1))
     assert {path.stem for path in tmp_path.glob("*.png")} == {"dice", "dice_by_wm_sd", "thickness", "contrast"}
 
 

@@ -107,7 +107,7 @@ def test_another_form_of_a_scan_gives_the_same_numbers_on_its_own_grid(run):
     ours, theirs = (
         nib.load(next(run[0].glob(f"sub-{own}/**/*_hemi-L_white.surf.gii"))).agg_data()[0] for own in ("turned", "007")
     )
-    expected = affines.apply_affine(OBLIQUE, theirs[::20] + [0, 0, 90])
+    expected = affines.apply_affine(OBLIQUE, theirs[::20] + np.array([0, 0, 90]))
     assert np.median(KDTree(ours).query(expected)[0]) < 0.4
 
 

@@ -115,7 +115,7 @@ def build_parser() -> LevelParser:
     add("--lesion-shapes", type=_path, metavar="DIR", help="for wmh: lesion masks in MNI space, to graft")
     add("--validation-label", **_many("L"), help="subjects to validate on (default: every fifth)")
     add("--fine-tune", action="store_true", help="start from the shipped model")
-    add("--learning-rate", type=_positive(float), metavar="RATE", help="default: the recipe's, which the card records")
+    add("--learning-rate", type=_positive(float), metavar="RATE", help="default: 0.01; Park's 0.03; fine-tuning 0.003")
     add("--credit", action="append", metavar="TEXT", help="a data source for the card (default: the datasets' names)")
 
     add = parser.for_levels("experiment")

@@ -71,8 +71,10 @@ def _normalised(scan: LabelledBrain, model: Model, sample: Sample) -> Iterator[t
     try:
         measured = preindicator.measure(brain, classes)
     except UnusableScanError as error:
-        logging.getLogger(__name__).warning("%s: %s It is scored without normalisation.", sample.image, error)
-        yield from (({"form": form}, brain.like(brain.data / unit)) for form in get_args(Normalisation))
+        logging.getLogger(__name__).warning("%s: %s. It is scored without normalisation.", sample.image, error)
+        yield from (
+            ({"form": form, "wm_sd_ratio": np.nan}, brain.like(brain.data / unit)) for form in get_args(Normalisation)
+        )
         return
     own = measured.over(unit)
     ratios = {"wm_mean_ratio": own.wm_mean / target.wm_mean, "wm_sd_ratio": own.wm_sd / target.wm_sd}

@@ -37,7 +37,7 @@ def summary(scores: pd.DataFrame) -> pd.DataFrame:
 
 def paired_tests(scores: pd.DataFrame) -> pd.DataFrame:
     """Paired t-tests on Dice: each form against none, augmentation against none, and both against neither."""
-    tests = {}
+    tests: dict[tuple[str, ...], pd.Series] = {}
     for measure in scores.filter(like="dice_"):
         values = by_person(scores, measure).dropna(axis=1, how="all")
         pairs = [((network, form), (network, "none")) for network, form in values if form != "none"]
@@ -58,7 +58,7 @@ def preindicator_effect(scores: pd.DataFrame, network: str) -> pd.DataFrame:
 
 
 def dice_by_wm_sd(scores: pd.DataFrame) -> pd.DataFrame:
-    sides = {}
+    sides: dict[tuple[str, str], pd.Series] = {}
     for network in (PLAIN, AUGMENTED):
         change, ratio = (own for _, own in preindicator_effect(scores, network).items())
         sides |= {(network, "lower"): change.where(ratio < 1), (network, "higher"): change.where(ratio >= 1)}

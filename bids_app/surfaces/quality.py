@@ -2,8 +2,6 @@
 
 from collections.abc import Sequence
 
-import numpy as np
-
 from bids_app.schema.flags import Flag, FlagCode
 from bids_app.surfaces import fsaverage
 from bids_app.surfaces.hemisphere import Hemisphere

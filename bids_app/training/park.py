@@ -52,7 +52,7 @@ class ParkLesson:
 
     def loss(self, network: Network, rng: Rng, mature: bool) -> torch.Tensor:
         blocks = []
-        for index in np.resize(rng.permutation(len(self.training)), BLOCKS):
+        for index in np.resize(rng.permutation(len(self.training)), BLOCKS).tolist():
             scan, copy = self.training[index], int(rng.integers(2 * COPIES))
             points = scan.block(rng)
             blocks.append(scan.view(points, copy if self.augmented else None, np.random.default_rng([index, copy])))

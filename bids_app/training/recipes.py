@@ -3,14 +3,14 @@
 from dataclasses import dataclass
 from typing import Any
 
-from bids_app.settings import Normalisation, Recipe, Standardisation, Task, TrainingSettings
+from bids_app.settings import Recipe, Task, TrainingSettings
 
 FINE_TUNING_RATE = 0.003
 
 
 @dataclass(frozen=True)
 class Defaults:
-    normalisation: Normalisation | Standardisation | None = None
+    normalisation: str | None = None  # its form
     learning_rate: float = 0.01
 
 
