@@ -15,7 +15,10 @@ from harness import DATA, bids_app, record
 def main(output: Path) -> None:
     bids_app(DATA / "heads", output, "participant")
     strips = [plt.imread(path) for path in sorted(output.glob("sub-*/figures/*_desc-mask_T1w.webp"))]
-    plt.imsave(output / "masks.png", np.vstack(strips))
+    width = max(strip.shape[1] for strip in strips)
+    plt.imsave(
+        output / "masks.png", np.vstack([np.pad(own, [(0, 0), (0, width - own.shape[1]), (0, 0)]) for own in strips])
+    )
     statuses = [json.loads(path.read_bytes()) for path in sorted(output.glob("sub-*/**/*_desc-T1w_status.json"))]
     overlaps = {Path(status["source"]).name: round(status["quality"]["template_overlap"], 3) for status in statuses}
     record("masks", {"template_overlap": overlaps})

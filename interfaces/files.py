@@ -9,7 +9,6 @@ from pathlib import Path
 import nibabel as nib
 import numpy as np
 import pandas as pd
-from matplotlib.figure import Figure
 
 from bids_app.errors import UsageError, naming
 from bids_app.image import brainmask
@@ -19,8 +18,10 @@ from bids_app.io.images import load_volume, save_volume
 from bids_app.io.masks import load_mask
 from bids_app.io.tables import write_table
 from bids_app.io.transforms import load_transform, save_transform
-from bids_app.reports import figures
+from bids_app.reports import figures, layers
 from bids_app.schema import labels, outputs
+from bids_app.schema.lesions import KINDS
+from bids_app.settings import Lesion
 from bids_app.volume import Volume
 
 MARK = b"bids_app working image"
@@ -131,8 +132,18 @@ def transform_derivatives(affine: np.ndarray, source: str, target: str, desc: st
     return paths
 
 
-def figure_derivatives(drawn: dict[str, Figure], suffix: str = "T1w") -> list[Path]:
-    return [figures.save(figure, Path(outputs.figure(name, suffix)).absolute()) for name, figure in drawn.items()]
+def figure_derivatives(
+    name: str, drawn: dict[str, layers.Layer], pictures: figures.Pictures | None = None, kind: Lesion | None = None
+) -> list[Path]:
+    """One file with these layers, and one for each picture. They are a T1w's, unless they are for a kind of lesion."""
+    suffix, tag = ("FLAIR", KINDS[kind].tag) if kind else ("T1w", "")
+    return [
+        layers.save_layers(drawn, Path(outputs.layers(tag + name, suffix)).absolute()),
+        *(
+            figures.save(picture, Path(outputs.figure(tag + own, suffix)).absolute(), lossless=own == "borders")
+            for own, picture in (pictures or {}).items()
+        ),
+    ]
 
 
 def _is_working_image(path: str) -> bool:

@@ -13,6 +13,7 @@ from bids_app.io.images import load_volume
 from bids_app.io.masks import load_mask
 from bids_app.lesions.segmentation import lesion_mask
 from bids_app.lesions.staple import staple
+from bids_app.reports.layers import index_layer
 from bids_app.schema.flags import Flag
 from bids_app.schema.lesions import KINDS
 from bids_app.settings import Recipe
@@ -31,6 +32,7 @@ class ScoreRaters(Step):
     class output_spec(TraitedSpec):
         scores = derivative("TSV: a row for each rater and for the model")
         consensus = derivatives("with several raters, the consensus's mask and probability")
+        figures = derivatives("the reference, as a layer for the report's viewer")
         flags = flag_list("for raters who disagree on whether there is a lesion")
 
     def compute(self) -> dict[str, Any]:
@@ -56,5 +58,6 @@ class ScoreRaters(Step):
         return {
             "scores": files.table_derivative(table, kind.scores),
             "consensus": images,
+            "figures": files.figure_derivatives("raters", {"reference": index_layer(reference)}, kind=self.inputs.kind),
             "flags": [Flag("raters_disagree", "The raters disagree on whether there is a lesion at all.")] * split,
         }

@@ -124,6 +124,7 @@ class MeasureSurfaces(Step):
     class output_spec(TraitedSpec):
         morph = derivative("TSV: region, measure and value, now with area")
         aparcaseg = derivative("FreeSurfer's ids")
+        labels_file = File(exists=True, desc="the same on the working grid")
         vertex_thickness = derivatives("millimetres: 0 on the medial wall, and NaN where it is withheld")
         quality = measures("mean_thickness")
 
@@ -142,6 +143,7 @@ class MeasureSurfaces(Step):
         return {
             "morph": files.table_derivative(table, outputs.MORPH),
             "aparcaseg": files.image_derivative(image.filed(grid), outputs.APARCASEG),
+            "labels_file": files.write(image, "labels"),
             "vertex_thickness": [write_map(values, hemi, "thickness") for hemi, values in sides.items()],
             "quality": {"mean_thickness": table.set_index(["region", "measure"])["value"]["Cortex", "thickness"]},
         }

@@ -5,6 +5,7 @@ import shutil
 
 import pytest
 import torch
+from browsers import SCREEN
 from helpers import CPUS, command, make_dataset, nifti, on_every_cpu
 from phantoms import as_flair
 from playwright.sync_api import sync_playwright
@@ -69,10 +70,10 @@ def browser():
 @pytest.fixture
 def page(browser):
     """A page that fails its test on a script error, a dialog or a request for anything but the page itself."""
-    page, faults = browser.new_page(), []
-    page.on("pageerror", faults.append)
-    page.on("dialog", lambda dialog: (faults.append(dialog.message), dialog.dismiss()))
-    page.on("request", lambda request: request.is_navigation_request() or faults.append(request.url))
-    yield page
-    page.close()
+    context, faults = browser.new_context(viewport=SCREEN), []
+    context.on("weberror", lambda error: faults.append(error.error))
+    context.on("dialog", lambda dialog: (faults.append(dialog.message), dialog.dismiss()))
+    context.on("request", lambda request: request.is_navigation_request() or faults.append(request.url))
+    yield context.new_page()
+    context.close()
     assert not faults

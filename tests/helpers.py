@@ -4,6 +4,8 @@ import json
 import os
 import subprocess
 import sys
+import time
+from contextlib import suppress
 from pathlib import Path
 
 import nibabel as nib
@@ -15,6 +17,9 @@ from bids_app.cli import main
 BIN = Path(sys.executable).parent
 DATA = Path(__file__).parents[2] / "shared" / "data"
 needs_data = pytest.mark.skipif(not DATA.is_dir(), reason="the reference scans in ../shared/data are absent")
+needs_proc = pytest.mark.skipif(
+    not Path(f"/proc/self/task/{os.getpid()}/children").exists(), reason="/proc lists no children"
+)
 CPUS = sorted(os.sched_getaffinity(0))
 GLIOMA = ("participant", "--lesions", "glioma")
 
@@ -28,6 +33,25 @@ def command(*arguments, **options):
 def in_process(*arguments):
     """The exit code of the command, without the seconds that its imports take."""
     return main(list(map(str, arguments)))
+
+
+def children(pid):
+    return [int(child) for path in Path(f"/proc/{pid}/task").glob("*/children") for child in path.read_text().split()]
+
+
+def start(*arguments, **options):
+    return subprocess.Popen([BIN / "bids_app", *map(str, arguments)], stderr=subprocess.PIPE, text=True, **options)
+
+
+def worker_of(process, record):
+    """The process that measures the scan with this status record, once it has started."""
+    while process.poll() is None:
+        with suppress(OSError):  # libraries start brief programs as they are imported; a worker has two threads
+            for pid in (pid for server in children(process.pid) for pid in children(server)):
+                if record.exists() and len(list(Path(f"/proc/{pid}/task").iterdir())) > 1:
+                    return pid
+        time.sleep(0.02)
+    pytest.fail(process.stderr.read())
 
 
 def on_every_cpu():

@@ -9,6 +9,7 @@ import ants
 import nibabel as nib
 import numpy as np
 import pytest
+from browsers import ChromiumTab, open_report, pixels
 from helpers import BIN, command, morph, read_tsv, status
 
 from bids_app.io.templates import bundled_template
@@ -94,19 +95,28 @@ def test_a_rerun_touches_no_finished_scan(demo, output):
     assert before == {path: path.stat().st_mtime_ns for path in output.glob("sub-*/*/*")}
 
 
-def test_the_subject_report_is_complete_on_its_own(output, page, tmp_path):
-    page.goto(Path(shutil.copy(output / "sub-simulated1.html", tmp_path)).as_uri())
-    assert page.evaluate("[...document.images].map(image => image.naturalWidth)") == [1200] * 6
-    thickness = morph(output, "simulated1")["Cortex", "thickness"]
-    assert f"{thickness:.2f}" in page.locator(".regions tr", has_text="Cortex").first.inner_text()
-    assert "N4" in page.inner_text("body")
+def test_the_subject_report_is_complete_on_its_own_and_small(output, page, tmp_path):
+    open_report(page, path := Path(shutil.copy(output / "sub-simulated1.html", tmp_path)))
+    assert all(pixels(view).mean() > 30 for view in page.locator(".view").all())
+    assert page.locator(".view").count() == 3
+    assert f"{morph(output, 'simulated1')['Cortex', 'thickness']:.2f} mm" in page.inner_text(".tiles")
+    assert path.stat().st_size < 6e6
 
 
-def test_the_group_report_has_thumbnails_and_leads_to_the_subjects(output, page):
-    page.goto((output / "group.html").as_uri())
-    assert page.locator("#scans img").count() == 8
-    page.click("#scans a:text-is('sub-simulated3')")
-    assert page.inner_text("h1") == "sub-simulated3"
+def test_the_reports_lead_to_each_other(output, page):
+    ChromiumTab(page).open(output / "group.html")
+    page.click("#scans .name:text-is('sub-simulated3')")
+    assert page.locator("#picture img").first.bounding_box()["height"] > 450
+    assert [own.evaluate("image => image.naturalWidth") > 500 for own in page.locator("#picture img").all()] == [
+        True
+    ] * 2
+    with page.expect_popup() as opened:
+        page.keyboard.press("o")
+    assert opened.value.inner_text("h1") == "sub-simulated3"
+    opened.value.click("[rel=next]")
+    assert opened.value.inner_text("h1") == "sub-simulated4"
+    opened.value.click("text=Group report")
+    assert opened.value.inner_text("h1") == "Group report"
 
 
 def test_the_sites_agree_and_atrophy_is_not_flagged(output):

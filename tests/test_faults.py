@@ -6,41 +6,29 @@ import shutil
 import signal
 import subprocess
 import time
-from contextlib import suppress
 from pathlib import Path
 
 import pytest
-from helpers import BIN, GLIOMA, command, lesion_ml, on_every_cpu, snapshot, status
+from helpers import (
+    BIN,
+    GLIOMA,
+    command,
+    lesion_ml,
+    needs_proc,
+    on_every_cpu,
+    snapshot,
+    start,
+    status,
+    worker_of,
+)
 
 from bids_app.cli import main
 from bids_app.runner import supervisor
 
-needs_proc = pytest.mark.skipif(
-    not Path(f"/proc/self/task/{os.getpid()}/children").exists(), reason="/proc lists no children"
-)
 UNSHARE = ["unshare", "--user", "--map-root-user", "--mount"]
 needs_namespaces = pytest.mark.skipif(
     not shutil.which("unshare") or subprocess.run([*UNSHARE, "true"]).returncode != 0, reason="no user namespaces here"
 )
-
-
-def children(pid):
-    return [int(child) for path in Path(f"/proc/{pid}/task").glob("*/children") for child in path.read_text().split()]
-
-
-def start(*arguments, **options):
-    return subprocess.Popen([BIN / "bids_app", *map(str, arguments)], stderr=subprocess.PIPE, text=True, **options)
-
-
-def worker_of(process, record):
-    """The process that measures the scan with this status record, once it has started."""
-    while process.poll() is None:
-        with suppress(OSError):  # libraries start brief programs as they are imported; a worker has two threads
-            for pid in (pid for server in children(process.pid) for pid in children(server)):
-                if record.exists() and len(list(Path(f"/proc/{pid}/task").iterdir())) > 1:
-                    return pid
-        time.sleep(0.02)
-    pytest.fail(process.stderr.read())
 
 
 def record_of(output, label):

@@ -9,6 +9,7 @@ import ants
 import nibabel as nib
 import numpy as np
 import pytest
+from browsers import ChromiumTab, open_report, pixels, rows_of
 from helpers import BIN, GLIOMA, command, in_process, lesion_ml, make_dataset, nifti, read_tsv, status
 from nibabel import affines, orientations
 from phantoms import as_flair
@@ -122,16 +123,37 @@ def test_the_outputs_are_valid_bids(run):
     assert result.returncode == 0, result.stdout
 
 
-def test_the_reports_show_the_lesion_and_the_raters(run, page):
+def test_the_subject_reports_show_the_tumour_and_the_raters(run, page):
+    open_report(page, run[0] / f"sub-{BOTH}.html")
+    assert f"Tumour of {lesion_ml(run[0], BOTH):.1f} mL on the right, touching the right" in page.inner_text("#states")
+    assert "tumour" in page.locator("[data-table=regions] [data-region=Right-Frontal-Lobe]").inner_text()
+    assert [row[0] for row in rows_of(page.locator("[data-table=raters]"))] == [*RATERS, "model"]
+    assert "STAPLE" in page.inner_text("#references")
+    assert "Nyúl" not in page.inner_text("main")
+    t1w, flair = (page.locator(f"#sub-{BOTH}{ending} .viewer") for ending in ("", "_FLAIR"))
+    t1w.locator("input[type=range][aria-label^=Axial]").fill(
+        flair.locator("[aria-label='Axial slice'][type]").input_value()
+    )
+    for viewer, key in ((t1w, "g"), (flair, "g"), (flair, "r")):  # each outline lies to the right and to the front
+        before = pixels(axial := viewer.locator("[data-plane=Axial]"))
+        viewer.locator(f"[data-key={key}]").click()
+        down, across = np.argwhere((pixels(axial) != before).any(axis=2)).mean(axis=0) / before.shape[:2]
+        assert (down < 0.45, across > 0.6) == (True, True)
+
+
+@pytest.mark.parametrize(("label", "words"), [("healthy", "Tumour: none found."), ("stripped", "mL on the right.")])
+def test_the_side_needs_no_t1w_and_none_found_is_said(run, page, label, words):
+    open_report(page, run[0] / f"sub-{label}.html")
+    assert words in page.inner_text("#states")
+
+
+def test_the_group_report_shows_the_raters(run, page):
     assert run[2].returncode == 0, run[2].stderr
-    page.goto((run[0] / f"sub-{BOTH}.html").as_uri())
-    assert page.evaluate("[...document.images].map(image => image.naturalWidth)") == [1200] * 8
-    assert f"{lesion_ml(run[0], BOTH):.1f}" in page.inner_text("table.lesion")
-    assert "lesion" in page.locator(".regions tr", has_text="Right-Frontal-Lobe").inner_text()
-    page.goto((run[0] / "group.html").as_uri())
-    assert "the raters' variability for" in page.inner_text("#verdict")
-    assert RATERS[2] in page.inner_text("#rater_summary-table")
-    assert page.locator("#rater_tests-table tbody tr").count() == 6 * 6
+    ChromiumTab(page).open(run[0] / "group.html")
+    assert "the raters' variability for Dice" in page.inner_text(".verdict")
+    assert RATERS[2] in page.inner_text("[data-table=rater_summary]")
+    assert len(rows_of(page.locator("[data-table=rater_tests]"))) == 6 * 6
+    assert (page.inner_text("#name"), page.locator("#picture img").count()) == ("sub-t1_FLAIR", 1)  # it failed
 
 
 def test_flair_is_left_alone_without_the_flag(run, tmp_path):

@@ -158,7 +158,7 @@ def test_a_mask_edited_in_place_is_replaced_only_once_it_is_safe(moved, glioma, 
     bids, output = moved
     nifti(glioma[1]).to_filename(output / LESION)
     edited = (output / LESION).read_bytes()
-    (output / "sub-a/figures/sub-a_desc-lesion_FLAIR.webp").unlink()
+    (output / "sub-a/figures/sub-a_desc-lesion_FLAIR.layers").unlink()
     assert (in_process(bids, output, *GLIOMA), (output / LESION).read_bytes()) == (1, edited)
     assert "changed after it was written" in caplog.text
     assert in_process(bids, output, *GLIOMA, "--derivatives", make_dataset(tmp_path / "own", {LESION: edited})) == 0

@@ -7,6 +7,7 @@ import nibabel as nib
 import numpy as np
 import pytest
 import torch
+from browsers import ChromiumTab, open_report, pixels, press, rows_of
 from helpers import BIN, in_process, lesion_ml, make_dataset, nifti, read_tsv, status
 from nibabel import affines, orientations
 from phantoms import as_flair
@@ -177,3 +178,25 @@ def test_lesion_f1_counts_lesions_not_voxels():
     found[[0, 1, 2, 10, 20]], true[[2, 3, 15]] = True, True  # one of three is true, and one of two is found
     assert lesion_f1(found, true) == pytest.approx(2 / (3 + 2))
     assert (lesion_f1(found, ~found & true), lesion_f1(found & False, true & False)) == (0, 1)
+
+
+def test_both_reports_and_the_methods_have_both_kinds(run, page):
+    output = run[1]
+    open_report(page, output / f"sub-{BOTH}.html", f"sub-{BOTH}_WMH")
+    assert f"of {lesion_ml(output, BOTH, TABLE):.2f} mL in all" in page.inner_text("#states")
+    assert "Tumour of" in page.inner_text("#states")
+    section = page.locator(f"#sub-{BOTH}_WMH")
+    assert len(rows_of(section.locator("[data-table=wmh]"))) == 8
+    assert section.locator(".legend").inner_text().split("\n") == ["White-matter lesions", "Tumour"]
+    before = pixels(axial := section.locator("[data-plane=Axial]"))
+    press(page, "w")
+    assert np.argwhere((pixels(axial) != before).any(axis=2))[:, 1].max() < before.shape[1] / 2  # on the left
+
+    ChromiumTab(page).open(output / "group.html")
+    page.click("#scans .name:text-is('sub-alone_FLAIR')")
+    assert f"White-matter lesions: {lesion_ml(output, 'alone', TABLE):.1f} mL" in page.inner_text("#reason")
+    assert page.locator("#picture img").count() == 2
+    assert rows_of(page.locator("[data-table=wmh]"))[0][2] == f"{lesion_ml(output, 'alone', TABLE):.2f}"
+    methods = (output / "group/methods.txt").read_text()
+    assert "registration to the T1-weighted scan in 1 of the 2 scans" in methods
+    assert ("DeCarli C" in methods, "Kuijf HJ" in methods, "STAPLE" in methods) == (True, True, False)

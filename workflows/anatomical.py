@@ -110,7 +110,7 @@ def init_anat_wf(
         ]
     )
     if surfaces:
-        nested = init_surface_wf()
+        nested = init_surface_wf(figures=figures)
         sources = (keep, "working_maps"), (tabulate, "morph"), (native, "preproc")
         workflow.connect([(node, nested, [(own, f"inputnode.{own}")]) for node, own in sources])
         workflow.connect(
@@ -122,18 +122,19 @@ def init_anat_wf(
     join(workflow, "flags", [tabulate, quality, *later], outputnode)
     join(workflow, "notes", [strip, tabulate, *later], outputnode)
     if figures:
-        draw = interfaces.DrawAnatomy().node("figures")
+        draw_head, draw = interfaces.DrawHead().node("head_figures"), interfaces.DrawAnatomy().node("figures")
         workflow.connect(
             [
+                (conform, draw_head, head),
+                (strip, draw_head, mask),
                 (conform, draw, head),
                 (strip, draw, mask),
                 (n4, draw, same("field_file", "brain_file")),
                 (normalise, draw, [("out_file", "normalised_file")]),
-                (segment, draw, same("white_file", "cortex_file")),
                 (parcellate, draw, same("labels_file")),
                 (thickness, draw, same("thickness_file")),
                 (tabulate, draw, same("has_thickness")),
-                (draw, outputnode, same("figures")),
             ]
         )
+        join(workflow, "figures", [draw_head, draw, *later], outputnode)
     return workflow

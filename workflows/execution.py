@@ -21,6 +21,7 @@ from bids_app.schema.flags import Failure, Flag
 # Steps that may fail without costing the measurements, with what the user then lacks.
 OPTIONAL_STEPS = {
     "quality": "No QC measures",
+    "head_figures": "No picture of the scan",
     "figures": "No figures",
     "regions": "No list of the regions that the lesion touches",
 }

@@ -96,13 +96,16 @@ def _lesion_wf(
             ]
         )
     if figures:
+        draw_head = interfaces.DrawHead(kind=kind).node("head_figures")
         draw = interfaces.DrawLesion(kind=kind).node("figures")
         workflow.connect(
             [
+                (conform, draw_head, head),
+                (strip, draw_head, mask),
                 (conform, draw, head),
                 (strip, draw, mask),
                 (segment, draw, same("lesion_file")),
-                (draw, outputnode, same("figures")),
             ]
         )
+        join(workflow, "figures", [draw_head, draw], outputnode)
     return workflow

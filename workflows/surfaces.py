@@ -15,16 +15,16 @@ MEASURED = ("morph", "aparcaseg", "vertex_thickness")
 MAPS = ("white", "sphere", "curv", "sulc", "vertex_thickness")
 
 
-def init_surface_wf(name: str = "surface_wf") -> Workflow:
+def init_surface_wf(name: str = "surface_wf", *, figures: bool = False) -> Workflow:
     """Build the surfaces, and revise the table and labels with them. Surface files come as [left, right].
 
     inputnode: `working_maps`, `morph` and `preproc`, from `init_anat_wf`.
     outputnode: the meshes `white`, `pial`, `midthickness`, `inflated` and `sphere`; on them, `vertex_thickness`,
     `curv`, `sulc` and `parcels`; the maps on `fsaverage5`; the new `morph` and `aparcaseg`; `quality`, `flags`
-    and `notes`.
+    and `notes`; and `figures`, if wanted.
     """
     inputnode, outputnode = ends(
-        ["working_maps", "morph", "preproc"], [*BUILT, *MEASURED, "fsaverage5", "quality", "flags", "notes"]
+        ["working_maps", "morph", "preproc"], [*BUILT, *MEASURED, "fsaverage5", "quality", "flags", "notes", "figures"]
     )
     build = interfaces.BuildSurfaces().node("build_surfaces")
     measure = interfaces.MeasureSurfaces().node("measure_surfaces")
@@ -42,6 +42,15 @@ def init_surface_wf(name: str = "surface_wf") -> Workflow:
             (resample, outputnode, [("maps", "fsaverage5")]),
         ]
     )
+    if figures:
+        draw = interfaces.DrawSurfaces().node("figures")
+        workflow.connect(
+            [
+                (build, draw, same("white", "pial")),
+                (measure, draw, same("labels_file")),
+                (draw, outputnode, same("figures")),
+            ]
+        )
     return workflow
 
 

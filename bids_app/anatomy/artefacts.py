@@ -7,10 +7,11 @@ from bids_app.anatomy.withholding import Fault
 from bids_app.image.morphology import eroded
 from bids_app.schema import labels
 from bids_app.schema.flags import Flag
+from bids_app.schema.limits import LIMITS, against_limit
 
 MIN_SHIFT_MM = 8  # nearer, a scan's own blur and ringing would count
-MAX_GHOSTING = 0.13
-MAX_ENHANCEMENT, MAX_ENHANCEMENT_IF_NAMED = 0.013, 0.002
+MAX_GHOSTING = LIMITS["ghosting"][1]
+MAX_ENHANCEMENT, MAX_ENHANCEMENT_IF_NAMED = LIMITS["enhancement"][1], 0.002
 
 
 def ghosting(brain: np.ndarray, mask: np.ndarray, classes: np.ndarray) -> float:
@@ -41,10 +42,12 @@ def artefact_faults(measures: dict[str, float], *, named_enhanced: bool) -> list
     """`named_enhanced` says that the file's name has a `ce-` entity."""
     faults, spoilt = [], "so every value but ICV is n/a"
     if (copies := measures["ghosting"]) > MAX_GHOSTING:
-        message = f"The head moved, or the image has a ghost (ghosting is {copies:.2f}), {spoilt}."
+        passed = against_limit("ghosting", copies, MAX_GHOSTING)
+        message = f"The head moved, or the image has a ghost ({passed}), {spoilt}."
         faults.append(Fault(Flag("ghosting", message), list(labels.REGIONS)))
-    if (bright := measures["enhancement"]) > (MAX_ENHANCEMENT_IF_NAMED if named_enhanced else MAX_ENHANCEMENT):
-        message = f"Vessels and dura are bright, as after gadolinium (enhancement is {bright:.3f}), {spoilt}."
+    if (bright := measures["enhancement"]) > (limit := MAX_ENHANCEMENT_IF_NAMED if named_enhanced else MAX_ENHANCEMENT):
+        passed = against_limit("enhancement", bright, limit)
+        message = f"Vessels and dura are bright, as after gadolinium ({passed}), {spoilt}."
         faults.append(Fault(Flag("enhancement", message), list(labels.REGIONS)))
     elif named_enhanced:
         faults.append(Fault(Flag("enhancement", "The name says that a contrast agent was given, though little shows.")))

@@ -66,5 +66,6 @@ def find_gaps(scan: Volume, ids: Volume, *, stripped: bool) -> list[Fault]:
             for name, own in labels.REGIONS.items()
             if on_cut[own].sum() >= CUT_REGION * sizes[own].sum() ** (2 / 3)
         ]
-        faults.append(listed_fault("cut_brain", "The field of view cuts the brain", ["ICV", *cut]))
+        cause = f"The field of view cuts the brain (over {on_cut.sum() / 100:.0f} cm²; the limit is {CUT_MM2 / 100:g})"
+        faults.append(listed_fault("cut_brain", cause, ["ICV", *cut]))
     return faults

@@ -34,7 +34,7 @@ def find_damage(scan: Volume, mask: Volume, ids: Volume, to_template: np.ndarray
         "cavity": ("Part of the brain is missing or dark, as from a cavity or lost signal", missing),
     }
     return [
-        listed_fault(code, cause, regions_with(_ids_near(where, ids.data)))
+        listed_fault(code, f"{cause} ({where.sum() / 1000:.1f} mL)", regions_with(_ids_near(where, ids.data)))
         for code, (cause, where) in places.items()
         if where.any()
     ]

@@ -8,18 +8,17 @@ from bids_app.anatomy.preindicator import Intensities
 from bids_app.image.morphology import eroded
 from bids_app.schema import labels
 from bids_app.schema.flags import Flag, FlagCode
+from bids_app.schema.limits import passed_limit
 from bids_app.volume import Volume
 
-MIN_SCORE = 65
-
-# Measure: the usual range, and what a value outside it suggests. None of these withholds a number.
-USUAL: dict[FlagCode, tuple[float, float, str]] = {
-    "score": (MIN_SCORE, 100, "The white surface is hard to place; look for motion or ghosts"),
-    "cnr": (1.5, np.inf, "Low contrast between grey and white matter for the noise"),
-    "wm_unevenness": (0, 0.45, "White matter is very uneven; look for lost signal or a failed segmentation"),
-    "template_overlap": (0.9, 1, "The brain mask differs from the template's; check the mask and the registration"),
-    "asymmetry": (-0.1, 0.1, "The hemispheres differ in volume; look for a lesion or a failed segmentation"),
-    "mean_thickness": (1.8, 3.2, "Unusual mean thickness; check the outlines"),
+# What a value outside the usual range suggests. None of these withholds a number.
+MEANINGS: dict[FlagCode, str] = {
+    "score": "The white surface is hard to place; look for motion or ghosts",
+    "cnr": "Low contrast between grey and white matter for the noise",
+    "wm_unevenness": "White matter is very uneven; look for lost signal or a failed segmentation",
+    "template_overlap": "The brain mask differs from the template's; check the mask and the registration",
+    "asymmetry": "The hemispheres differ in volume; look for a lesion or a failed segmentation",
+    "mean_thickness": "Unusual mean thickness; check the outlines",
 }
 
 
@@ -56,7 +55,7 @@ def quality_measures(brain: Volume, ids: Volume, intensities: Intensities, table
 
 def flags(measures: dict[str, float]) -> list[Flag]:
     return [
-        Flag(name, f"{meaning} ({name} is {measures[name]:.2f}).")
-        for name, (low, high, meaning) in USUAL.items()
-        if name in measures and (measures[name] < low or measures[name] > high)
+        Flag(name, f"{meaning} ({passed}).")
+        for name, meaning in MEANINGS.items()
+        if name in measures and (passed := passed_limit(name, measures[name]))
     ]

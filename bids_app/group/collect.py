@@ -18,12 +18,12 @@ from bids_app.group.timeline import VISIT, visit_years
 from bids_app.group.wmh import Session, flair_name, pooled_sessions
 from bids_app.io.lesions import regions_with_lesion
 from bids_app.io.participants import read_participants
-from bids_app.io.ratings import read_ratings
+from bids_app.io.ratings import RatingSheet, find_ratings, read_rating_sheets
 from bids_app.io.results import Results, read_results
 from bids_app.io.status import find_prefixes, status_path
 from bids_app.io.tables import read_numbers
 from bids_app.schema import labels, outputs
-from bids_app.schema.lesions import WMH_REGIONS
+from bids_app.schema.lesions import KINDS, WMH_REGIONS
 from bids_app.settings import MAX_THICKNESS_VOXEL_MM, GroupSettings, Unlike
 
 UNREADABLE = (OSError, ValueError, IndexError)
@@ -77,7 +77,7 @@ def collect(
     warnings += _outdated(scans, roster, settings) + pipelines.check(settings.allow_mixed_versions)
     if pipelines.scans and len(unknown := scans.index[(scans["state"] == "done") & scans["pipeline"].isna()]):
         warnings.append(f"These scans have no status record, so their version is unknown: {', '.join(unknown)}.")
-    ratings = _read_ratings(settings, [*scans.index, *(flair_name(own.prefix.name) for own in flairs)], warnings)
+    ratings = (sheet := collect_ratings(settings, scans.index, warnings)).ratings
     present = [not roster.why_outdated(prefix, None) or prefix not in roster.processed for prefix in prefixes.values()]
     if wmh:
         sessions, notes = pooled_sessions(wmh, ratings)
@@ -94,7 +94,9 @@ def collect(
     cells = pd.DataFrame(described, scans.index, participants.columns, dtype=object)
     years, notes = visit_years(scans[present], cells, participants, settings.bids_dir)
     scans = scans.astype({"voxel_mm": float}).assign(
-        rating=scans.index.map(ratings.get), scanner=scans.index.map(acquisitions.scanners(roster).get), years=years
+        rating=scans.index.map(ratings.get),
+        scanner=scans.index.map(acquisitions.scanners(roster).get),
+        years=years,
     )
     scans = scans.iloc[np.lexsort([scans["years"], scans["participant_id"].factorize()[0]])]
     index = scans.index
@@ -103,11 +105,11 @@ def collect(
         prefixes,
         cells.reindex(index),
         participants,
-        ratings,
+        sheet,
         pd.DataFrame.from_dict(quality, orient="index", dtype=float).reindex(index),
         values.table(index),
         freesurfer.table(index),
-        pipelines.provenance,
+        pipelines,
         _unlike(scans, coarse),
         lesioned,
         warnings + notes,
@@ -145,14 +147,17 @@ def _outdated(scans: pd.DataFrame, roster: Roster, settings: GroupSettings) -> l
     return warnings
 
 
-def _read_ratings(settings: GroupSettings, scans: list[str], warnings: list[str]) -> dict[str, str]:
-    path = settings.ratings or settings.folder / "ratings.tsv"
-    if not (settings.ratings or path.exists()):
-        return {}
-    known = {*scans, *(prefix.name for prefix in find_prefixes(settings.output_dir))}
-    ratings = read_ratings(path, known)
-    warnings += [f"The ratings name {name}, which is no scan of this study." for name in ratings if name not in known]
-    return ratings
+def collect_ratings(settings: GroupSettings, scans: Collection[str], warnings: list[str]) -> RatingSheet:
+    """They may also name scans that this run leaves out."""
+    paths, notes = find_ratings(settings.folder, settings.ratings)
+    known = {*scans}
+    for record in ("T1w", *(kind.record for kind in KINDS.values())) if paths else ():
+        found = [prefix.name for prefix in find_prefixes(settings.output_dir, suffix=record)]
+        known.update(found if record == "T1w" else map(flair_name, found))
+    sheet = read_rating_sheets(paths, known)
+    unknown = [name for name in sheet.ratings if name not in known]
+    warnings += notes + [f"The ratings name {name}, which is no scan of this study." for name in unknown]
+    return sheet
 
 
 class _Columns:

@@ -105,6 +105,7 @@ ANALYSIS_COLUMNS = COLUMNS | {
     **{f"peak_{name}": f"Its {name}, as in contrast.tsv" for name in ("region", "t", "F", "estimate", "cohens_d")},
 }
 LESION_COLUMNS = COLUMNS | {
+    "rating": "The rating from ratings.tsv; fail takes white-matter lesions out of the models",
     **{column_name(region): f"{text}, in mL" for region, text in glossary.WMH.items()},
     "volume_ml": "Volume of the lesion mask in mL",
     "largest_component_ml": "Volume of its largest connected part in mL",

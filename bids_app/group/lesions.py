@@ -1,7 +1,6 @@
 """The group level's lesion tables: volumes, touched regions, and the model beside the raters."""
 
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
 
 import pandas as pd
 
@@ -19,7 +18,7 @@ TABLES = ("lesions", "lesion_regions", "rater_scores", "rater_summary", "rater_t
 @dataclass(frozen=True)
 class LesionStudy:
     tables: dict[str, pd.DataFrame]  # those of TABLES that the study allows
-    pipelines: list[dict[str, Any]]
+    pipelines: Pipelines
     warnings: list[str]
     kind: Lesion
     results: dict[str, Results]  # of the measured scans, by name
@@ -34,6 +33,12 @@ class LesionStudy:
         parts = {"within": within.index[within], "outside": within.index[~within]}
         told = (f"{word} the raters' variability for {', '.join(own)}" for word, own in parts.items() if len(own))
         return f"The model lies {', and '.join(told)}."
+
+    def rated(self, ratings: dict[str, str]) -> "LesionStudy":
+        """With each scan's rating in its table."""
+        table = self.tables["lesions"]
+        table = table.assign(rating=(table["scan"] + "_FLAIR").map(ratings.get).astype(object))
+        return replace(self, tables=self.tables | {"lesions": table})
 
 
 def file_name(kind: Lesion, table: str) -> str:
@@ -91,7 +96,7 @@ def collect_lesions(settings: GroupSettings, kind: Lesion = "glioma") -> LesionS
             warnings.append("The scans have different raters, so the summary's rows are of different scans.")
         if unscored := [name for name in measured if name not in scored]:
             warnings.append(f"These scans have no scores against the raters: {', '.join(unscored)}.")
-    return LesionStudy(study, list(pipelines.provenance.values()), warnings, kind, measured)
+    return LesionStudy(study, pipelines, warnings, kind, measured)
 
 
 def _volumes(volumes: pd.DataFrame, lobes: pd.DataFrame | None) -> dict[str, float]:
@@ -106,7 +111,8 @@ def _volumes(volumes: pd.DataFrame, lobes: pd.DataFrame | None) -> dict[str, flo
 
 
 def _stacked(tables: dict[str, pd.DataFrame]) -> pd.DataFrame:
-    return pd.concat(tables, names=["scan"]).reset_index("scan").reset_index(drop=True)
+    """An empty table's columns have no type."""
+    return pd.concat(tables, names=["scan"]).reset_index("scan").reset_index(drop=True).infer_objects()
 
 
 def _rater_tables(scores: pd.DataFrame) -> dict[str, pd.DataFrame]:

@@ -18,12 +18,14 @@ class Pipelines:
     suffix: str
     provenance: dict[str, dict[str, Any]] = field(default_factory=dict)
     scans: dict[str, list[str]] = field(default_factory=dict)
+    corrected: dict[str, list[str]] = field(default_factory=dict)  # the kind of each corrected mask
 
     def add(self, scan: str, status: Status) -> str:
         pipeline = {key: status.provenance[key] for key in KEYS if key in status.provenance}
         identity = hashlib.sha256(json.dumps(pipeline, sort_keys=True).encode()).hexdigest()[:8]
         self.provenance[identity] = pipeline
         self.scans.setdefault(identity, []).append(scan)
+        self.corrected.setdefault(identity, []).extend(status.provenance.get("corrected_sha256") or ())
         return identity
 
     def check(self, allow_mixed: bool) -> list[str]:

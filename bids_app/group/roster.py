@@ -76,7 +76,7 @@ def expected_scans(
             name = row.subject.replace("/", "")
             warnings.append(f"{row.origin}: {name} matches no scan.")
             scans.append(named_scan(roster.root, Path(name, "anat", name)))
-    return sorted(scans, key=lambda scan: (_natural(scan.subject), _natural(scan.prefix.name))), warnings
+    return sorted(scans, key=lambda scan: (natural_order(scan.subject), natural_order(scan.prefix.name))), warnings
 
 
 def _chosen(scans: Iterable[Scan], settings: GroupSettings) -> list[Scan]:
@@ -84,7 +84,7 @@ def _chosen(scans: Iterable[Scan], settings: GroupSettings) -> list[Scan]:
     return [scan for scan in scans if scan.is_magnitude and passes(scan)]
 
 
-def _natural(name: str) -> list[str]:
+def natural_order(name: str) -> list[str]:
     """A sort key under which ses-2 comes before ses-10, and ses-pre and ses-baseline before both."""
     name = re.sub("_ses-(?=pre|bl|base|sc)", "_ses-0", name, flags=re.IGNORECASE)
     return [part.zfill(12) if part.isdigit() else part for part in re.split(r"(\d+)", name)]

@@ -3,13 +3,14 @@
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from bids_app.group.acquisitions import acquisition_names
+from bids_app.group.pipelines import Pipelines
 from bids_app.io.participants import Participants
+from bids_app.io.ratings import RatingSheet
 from bids_app.schema import labels
 from bids_app.settings import Unlike
 from bids_app.stats.model import ICV
@@ -41,11 +42,11 @@ class Study:
     prefixes: dict[str, Path]
     cells: pd.DataFrame  # the users' columns, as text
     participants: Participants
-    ratings: dict[str, str]  # also of scans outside this run
+    ratings: RatingSheet
     quality: pd.DataFrame
     values: pd.DataFrame
     freesurfer: pd.DataFrame  # its volumes and thickness, and our Dice and HD95 against it
-    pipelines: dict[str, dict[str, Any]]  # provenance, by the `pipeline` column
+    pipelines: Pipelines  # by the `pipeline` column
     unlike: dict[Unlike, pd.Series]  # whether a scan is enhanced, and whether it is coarse
     lesioned: dict[str, list[str]]  # the regions that a lesion touches, by scan
     warnings: list[str]

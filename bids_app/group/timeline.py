@@ -47,13 +47,18 @@ def visit_years(
     return by_visit["years"].set_axis(scans.index), warnings
 
 
+def visit_time(participants: Participants, bids_dir: Path, subject: str, session: str) -> tuple[str, str] | None:
+    """Its `acq_time` as typed, with the file and line."""
+    row = participants.rows.get((subject.casefold(), session.casefold()))
+    own = (row.cells["acq_time"], row.origin) if row and "acq_time" in row.cells else None
+    return own or read_scan_times(bids_dir, subject, session)
+
+
 def _dates(visits: pd.DataFrame, participants: Participants, bids_dir: Path) -> pd.Series:
     """In years. Everyone's dates help to tell days from months."""
     found = {}
     for name, subject, session in visits.dropna().itertuples():
-        row = participants.rows.get((subject.casefold(), session.casefold()))
-        own = (row.cells["acq_time"], row.origin) if row and "acq_time" in row.cells else None
-        if dated := own or read_scan_times(bids_dir, subject, session):
+        if dated := visit_time(participants, bids_dir, subject, session):
             found[name] = dated
     if not found:
         return pd.Series(np.nan, visits.index)

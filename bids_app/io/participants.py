@@ -47,10 +47,13 @@ class Participants:
         return [self.rows.get((subject.casefold(), name.casefold())) for name in ("", session or "")]
 
 
-def read_participants(bids_dir: Path, site_columns: Collection[str] = ("site",)) -> Participants:
-    """participants.tsv and the sessions tables, as far as they exist."""
+def read_participants(
+    bids_dir: Path, site_columns: Collection[str] = ("site",), subjects: Collection[str] = ()
+) -> Participants:
+    """participants.tsv and the sessions tables, of these subjects or of all, as far as they exist."""
     keys = {bids_dir / name: "participant_id" for name in ("participants.tsv", "sessions.tsv")}
-    keys |= dict.fromkeys(sorted(bids_dir.glob("sub-*/sub-*_sessions.tsv")), "session_id")
+    for subject in subjects or ["sub-*"]:
+        keys |= dict.fromkeys(sorted(bids_dir.glob(f"{subject}/sub-*_sessions.tsv")), "session_id")
     sheets = {
         path: read_sheet(path, key, LEVEL_OR_MISSING)
         for path, key in keys.items()

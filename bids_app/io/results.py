@@ -36,6 +36,13 @@ class Results:
                 return self.output_dir / name
         return None
 
+    def figures(self, extension: str) -> list[Path]:
+        """In the order of their stages. A scan that failed may have those of its head."""
+        failed, start = self.status.state == "failed", f"{self.prefix.name}_"
+        endings = [Path(name).name.removeprefix(start) for name in self.status.outputs if name.endswith(extension)]
+        shown = [own for own in endings if self.status.measured or (failed and outputs.is_head_figure(own))]
+        return [path for own in shown if (path := self.output_dir / outputs.output_path(self.prefix, own)).exists()]
+
     def is_current(self, ending: str, record: str) -> bool:
         """Whether an output of the stage with this record may be used. Without such a record, it may."""
         return bool(self.file(ending)) or not status_path(self.output_dir, self.prefix, record).exists()

@@ -20,7 +20,7 @@ EMPTY = {"", "n/a", "na", "n.a.", "nan", "null", "-", ".", "?", "#n/a", "#null!"
 def read_sheet(path: Path, key: str, keep: Container[str] = ()) -> pd.DataFrame:
     """Stripped cells by line number, None where empty unless they are in `keep`. Column names are in lower case.
 
-    The header is the first row that has `key`.
+    The header is the first row that has `key`. `attrs["headings"]` has each name as it was typed.
     """
     try:
         require_content(path)
@@ -29,8 +29,10 @@ def read_sheet(path: Path, key: str, keep: Container[str] = ()) -> pd.DataFrame:
             reader = csv.reader(io.StringIO(text, None), delimiter=separator, skipinitialspace=separator != "\t")
             rows = {line: cells for line, row in enumerate(reader, 1) if any(cells := [cell.strip() for cell in row])}
             for line in list(rows):
-                if key in (header := list(map(_column_name, rows.pop(line)))):
-                    return _table(path, header, rows, key, keep)
+                if key in (header := list(map(_column_name, typed := rows.pop(line)))):
+                    table = _table(path, header, rows, key, keep)
+                    table.attrs["headings"] = {name: own for name, own in zip(header, typed, strict=True) if name}
+                    return table
     except UnusableScanError as error:
         raise InvalidDatasetError(f"{path}: {error}") from None
     except (OSError, csv.Error) as error:

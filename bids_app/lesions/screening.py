@@ -5,6 +5,7 @@ from scipy import ndimage
 
 from bids_app.errors import UnusableScanError
 from bids_app.schema.flags import Flag
+from bids_app.schema.limits import against_limit
 from bids_app.settings import Lesion
 from bids_app.volume import Volume, bounding_box
 
@@ -28,7 +29,10 @@ def check_contrast(head: Volume, share: Volume) -> list[Flag]:
         raise UnusableScanError("the cortex is much darker than white matter, so this is not FLAIR. It may be T1w")
     if rim > MAX_RIM_OVER_DEEP:
         raise UnusableScanError("the CSF is bright, so this is not FLAIR. It may be T2w")
-    doubt = Flag("doubtful_contrast", "The cortex is darker than white matter; check that this is not a T1w scan.")
+    passed = against_limit("their ratio", outer, USUAL_OUTER_OVER_DEEP)
+    doubt = Flag(
+        "doubtful_contrast", f"The cortex is darker than white matter ({passed}); check that this is not a T1w scan."
+    )
     return [doubt] if outer < USUAL_OUTER_OVER_DEEP else []
 
 
@@ -39,9 +43,9 @@ def cautions(lesion: Volume, mask: Volume, kind: Lesion = "glioma") -> list[Flag
         flags.append(Flag("coarse_voxels", message))
     on_edges = sum(lesion.data.take([0, -1], axis).sum() * spacing.prod() / spacing[axis] for axis in range(3))
     if on_edges > CUT_MM2:
-        flags.append(Flag("cut_lesion", "The lesion reaches the edge of the image, so its volume is a lower bound."))
-    if min(side.stop - side.start for side in bounding_box(mask.data)) < MIN_EXTENT_MM:
-        flags.append(
-            Flag("cut_brain", "The image covers only part of the brain, so the lesion's volume is a lower bound.")
-        )
+        cause = f"The lesion reaches the edge of the image (over {on_edges:.0f} mm²; the limit is {CUT_MM2})"
+        flags.append(Flag("cut_lesion", f"{cause}, so its volume is a lower bound."))
+    if (extent := min(side.stop - side.start for side in bounding_box(mask.data))) < MIN_EXTENT_MM:
+        cause = f"The image covers only part of the brain ({extent} mm; the limit is {MIN_EXTENT_MM})"
+        flags.append(Flag("cut_brain", f"{cause}, so the lesion's volume is a lower bound."))
     return flags

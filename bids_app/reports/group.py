@@ -1,30 +1,35 @@
-"""The group report."""
+"""The group report, and its methods as files."""
 
 import io
+import textwrap
+import time
 from pathlib import Path
 from typing import Any
 
 import matplotlib
-import numpy as np
-import pandas as pd
 from matplotlib.figure import Figure
 
-from bids_app import __version__
 from bids_app.group.analysis import Analysis
-from bids_app.group.lesions import LesionStudy
+from bids_app.group.lesions import LesionStudy, file_name
 from bids_app.group.summary import Summary
-from bids_app.reports import charts
+from bids_app.io.atomic import write_text
+from bids_app.io.ratings import RatingSheet, read_rating_sheets
+from bids_app.reports import charts, lesion, names, scan_list
+from bids_app.reports.findings import results_of
+from bids_app.reports.links import link_reports
 from bids_app.reports.page import data_uri, write_page
-from bids_app.reports.scan_list import scan_list
-from bids_app.schema import glossary
+from bids_app.reports.paper import GREYS
+from bids_app.reports.study_methods import study_methods
+from bids_app.reports.study_tables import lesion_tables, study_tables
 from bids_app.settings import GroupSettings
-from bids_app.stats.raters import MEASURES
+from bids_app.stats.raters import measures_of
 
 HEADLINES = {
     "Mean thickness (mm)": ("Cortex", "thickness"),
     "Cortex (mm³)": ("Cortex", "volume"),
     "Left hippocampus (mm³)": ("Left-Hippocampus", "volume"),
     "ICV (mm³)": ("ICV", "volume"),
+    "WMH, ln(mL + 0.1)": ("WMH", "log_volume"),
 }
 INTENSITIES = {
     "WM mean": "wm_mean",
@@ -32,51 +37,60 @@ INTENSITIES = {
     "Grey / white": "grey_white_ratio",
     "CSF / white": "csf_white_ratio",
 }
-SHOWN_COLUMNS = [  # of a contrast
-    *("region", "measure", "estimate", "ci_low", "ci_high", "cohens_d", "cohens_d_low", "cohens_d_high", "r"),
-    *("partial_eta2", "F", "p", "p_fdr", "n_people"),
-]
 
 
 def write_group_report(
     summary: Summary | None,
     analyses: list[Analysis],
     files: dict[str | None, dict[Path, str]],
-    lesions: LesionStudy | None,
+    lesions: list[LesionStudy],
+    ratings: RatingSheet,
     settings: GroupSettings,
 ) -> Path:
-    """`files` has each analysis's figures, with their captions."""
-    tables = (_shown_tables(summary, analyses) if summary else {}) | (lesions.tables if lesions else {})
+    """`files` has each analysis's figures, with their captions. The subjects' pages get their centiles and links."""
+    output_dir, frames = settings.output_dir, summary.tables if summary else {}
     with matplotlib.rc_context({"text.parse_math": False}):  # site names are text, whatever they hold
         figures = _figures(summary) if summary else {}
-        if (scores := tables.pop("rater_scores", None)) is not None:
-            figures["raters"] = charts.distributions({name: scores[name] for name in MEASURES}, scores["rater"])
+        for study in lesions:
+            if (scores := study.tables.get("rater_scores")) is not None:
+                panels = {textwrap.fill(lesion.SCORES[name], 16): scores[name] for name in measures_of(scores)}
+                figures[study.kind] = charts.distributions(panels, scores["rater"])
         pictures = {name: _picture(figure) for name, figure in figures.items() if figure}
-    content: dict[str, Any] = {}
-    if summary:
-        excluded = summary.design.excluded
-        content = {
-            "summary": summary,
-            "analyses": analyses,
-            "figures": {name: {_embedded(path): own[path] for path in own} for name, own in files.items()},
-            "scans": scan_list(summary, settings.output_dir),
-            "used_scans": int(excluded.isna().sum()),
-            "used_people": summary.study.people[excluded.isna()].nunique(),
-            "exclusions": excluded.value_counts().to_dict(),
-        }
-    path = settings.output_dir / "group.html"
+    methods = study_methods(summary, analyses, lesions)
+    write_text(settings.folder / "methods.txt", methods.text)
+    write_text(settings.folder / "methods.bib", methods.bibtex)
     write_page(
-        "group.html" if summary else "group_flair.html",
-        path,
-        lesions=lesions,
-        settings=settings,
-        version=__version__,
-        glossary=glossary,
+        "group.html",
+        path := output_dir / "group.html",
+        summary=summary,
+        analyses=[(analysis, results_of(analysis, files[analysis.name])) for analysis in analyses],
+        lesions=[(study, lesion_tables(study, output_dir), lesion.in_words(study.verdict or "")) for study in lesions],
         pictures=pictures,
-        tables={name: _rows(table) for name, table in tables.items()},
-        **content,
+        tables=study_tables(frames),
+        methods=methods,
+        checker=_checker(scan_list.scan_list(summary, analyses, lesions, output_dir), summary, ratings, settings),
+        greys=GREYS,
+        file_name=file_name,
     )
+    link_reports(output_dir, frames.get("centiles"))
     return path
+
+
+def _checker(
+    rows: list[scan_list.Row], summary: Summary | None, sheet: RatingSheet, settings: GroupSettings
+) -> dict[str, Any]:
+    """The ratings are saved to the file that the study's tables follow, which may be a saved analysis's own."""
+    used, named = sheet.ratings, settings.ratings
+    if summary and (saved := summary.design.settings.ratings):
+        used = used | summary.study.scans["rating"].dropna().to_dict()
+        sheet, named = read_rating_sheets([saved], [row["scan"] for row in rows]), saved
+    filed = scan_list.filed_ratings(sheet, used, named)
+    scans = [row | {"pictures": len(row["pictures"])} for row in rows]
+    return {
+        "data": {"scans": scans, "filed": filed, "states": names.STATES, "written": round(1000 * time.time())},
+        "pictures": scan_list.embedded_pictures(rows, settings.output_dir),
+        "destination": named or Path(settings.folder.name, filed["name"]),
+    }
 
 
 def _figures(summary: Summary) -> dict[str, Figure | None]:
@@ -95,36 +109,6 @@ def _figures(summary: Summary) -> dict[str, Figure | None]:
     if pairs := {title: pair for title, pair in pairs.items() if (pair[0] - pair[1]).notna().any()}:
         figures["agreement"] = charts.bland_altman(pairs)
     return figures
-
-
-def _shown_tables(summary: Summary, analyses: list[Analysis]) -> dict[str, pd.DataFrame]:
-    """By file, and shorter than the files: the strongest effects first, and strata only for the whole cortex."""
-    tables = {name: table for name, table in summary.tables.items() if name not in ("change", "centiles")}
-    for analysis in analyses:
-        folder, table = f"{analysis.name}/" if analysis.name else "", analysis.tables["contrast"].sort_values("p")
-        tables[f"{folder}contrast"] = table.filter(["contrast"] * (len(analysis.findings) > 1) + SHOWN_COLUMNS)
-        if len(clusters := analysis.tables.get("clusters", pd.DataFrame())):
-            tables[f"{folder}clusters"] = clusters.dropna(axis=1, how="all")
-    if "agreement" in tables:
-        tables["agreement"] = tables["agreement"].query("by == 'all' or region == 'Cortex'")
-    return tables
-
-
-def _rows(table: pd.DataFrame) -> dict[str, Any]:
-    def text(cell: Any) -> str:
-        if pd.isna(cell):
-            return "n/a"
-        return (
-            f"{cell:{'.0f' if abs(float(cell)) >= 1000 else '.3g'}}"
-            if isinstance(cell, float | np.floating)
-            else str(cell)
-        )
-
-    return {"columns": list(table.columns), "rows": [list(map(text, row)) for row in table.itertuples(index=False)]}
-
-
-def _embedded(path: Path) -> str:
-    return data_uri(path.read_bytes(), "svg+xml" if path.suffix == ".svg" else "png")
 
 
 def _picture(figure: Figure) -> str:

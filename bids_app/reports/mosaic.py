@@ -1,47 +1,81 @@
-"""Slices of a brain, tiled into one picture."""
+"""Six slices of a brain in one picture, at a pixel a millimetre: what the group page shows for rating."""
 
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
-from matplotlib.axes import Axes
-from matplotlib.figure import Figure
+from PIL import Image, ImageDraw
 
-WIDTH_PIXELS = 1200
-DPI = 100
+from bids_app.image.morphology import eroded
 
-# A row is a list of cuts: the axis, and how far along it.
-Row = list[tuple[int, float]]
-THREE_PLANES: list[Row] = [[(2, 0.35), (2, 0.55), (2, 0.78), (1, 0.48), (0, 0.3), (0, 0.53)]]
-CLOSE_UP: list[Row] = [[(2, 0.35), (2, 0.55), (2, 0.78), (1, 0.25)], [(1, 0.5), (1, 0.72), (0, 0.25), (0, 0.55)]]
+SAGITTAL, CORONAL, AXIAL = range(3)
+Cut = tuple[int, int]  # an axis, and a slice along it
 
 
 @dataclass(frozen=True)
 class Mosaic:
-    """For arrays in RAS+ axis order with cubic voxels. The subject's left is on the left."""
+    """For 1 mm arrays in RAS+ axis order. The subject's left is on the left."""
 
-    rows: list[Row]
+    rows: list[list[Cut]]
 
-    def tile(self, data: np.ndarray) -> np.ndarray:
-        strips = []
-        for row in self.rows:
-            cuts = [data.take(int(place * data.shape[axis]), axis).T[::-1] for axis, place in row]
-            height = max(len(cut) for cut in cuts)
-            strips.append(np.hstack([_centred(cut, 0, height) for cut in cuts]))
-        width = max(strip.shape[1] for strip in strips)
-        return np.vstack([_centred(strip, 1, width) for strip in strips])
+    @classmethod
+    def through(cls, where: np.ndarray) -> Self:
+        """Spread over a mask."""
+        axial, coronal = _slices(where, AXIAL, 0.15, 0.5, 0.85), _slices(where, CORONAL, 0.55)
+        return cls([axial, coronal + _slices(where, SAGITTAL, 0.22, 0.78)])
 
-    def over(self, background: np.ndarray, white: float = 1.2, pixels: int = WIDTH_PIXELS) -> tuple[Figure, Axes]:
-        """A figure that shows the background, ready for overlays of tiled arrays."""
-        tiled = self.tile(background)
-        height = round(pixels * tiled.shape[0] / tiled.shape[1])
-        figure = Figure((pixels / DPI, height / DPI), DPI, facecolor="black")
-        axes = figure.add_axes((0, 0, 1, 1))
-        axes.set_axis_off()
-        axes.imshow(tiled, "gray", vmin=0, vmax=white, interpolation="bilinear")
-        axes.text(0.003, 0.98, "L", color="white", va="top", transform=axes.transAxes)
-        return figure, axes
+    @classmethod
+    def of_anatomy(cls, mask: np.ndarray, left: np.ndarray, right: np.ndarray) -> Self:
+        """Along each hippocampus, and across their heads, where the entorhinal cortex is."""
+        if not (left.any() and right.any()):
+            return cls.through(mask)
+        axial = _slices(left | right, AXIAL, 0.3) + _slices(mask, AXIAL, 0.55, 0.88)
+        sagittal = _slices(left, SAGITTAL, 0.5) + _slices(right, SAGITTAL, 0.5)
+        return cls([axial, _slices(left | right, CORONAL, 0.75) + sagittal])
+
+    def picture(self, head: np.ndarray, outlined: np.ndarray | None = None) -> Image.Image:
+        """An 8-bit head with the sides marked, and perhaps a mask's outline."""
+        pixels = np.dstack([self._tile(head)] * 3)
+        if outlined is not None:
+            inside = self._tile(outlined)
+            pixels[inside & ~eroded(np.stack([inside] * 3))[1]] = 255, 82, 82
+        picture = Image.fromarray(pixels)
+        draw = ImageDraw.Draw(picture)
+        for (axis, index), (top, left, _, width) in self._places(head.shape):
+            if axis == SAGITTAL:
+                draw.text((left + 4, top + 2), "Left" if 2 * index < len(head) else "Right")
+            else:
+                draw.text((left + 6, top + 2), "L")
+                draw.text((left + width - 12, top + 2), "R")
+        return picture
+
+    def regions(self, *masks: np.ndarray) -> Image.Image:
+        """Up to three masks as red, green and blue, whose borders the page draws over the picture."""
+        tiles = [self._tile(mask) for mask in masks]
+        return Image.fromarray(np.dstack(tiles + [np.zeros_like(tiles[0])] * (3 - len(tiles))).astype(np.uint8) * 255)
+
+    def _tile(self, data: np.ndarray) -> np.ndarray:
+        places = self._places(data.shape)
+        size = np.max([(top + height, left + width) for _, (top, left, height, width) in places], axis=0)
+        tiled = np.zeros(size, data.dtype)
+        for (axis, index), (top, left, height, width) in places:
+            tiled[top : top + height, left : left + width] = data.take(index, axis).T[::-1]
+        return tiled
+
+    def _places(self, shape: tuple[int, ...]) -> list[tuple[Cut, tuple[int, int, int, int]]]:
+        """Each cut's top, left, height and width. The rows are centred."""
+        sizes = [np.array([np.delete(shape, axis) for axis, _ in row]) for row in self.rows]
+        places, top, widest = [], 0, max(own[:, 0].sum() for own in sizes)
+        for row, own in zip(self.rows, sizes, strict=True):
+            left = (widest - own[:, 0].sum()) // 2
+            for cut, (width, height) in zip(row, own, strict=True):
+                places.append((cut, (top, left, height, width)))
+                left += width
+            top += own[:, 1].max()
+        return places
 
 
-def _centred(picture: np.ndarray, axis: int, size: int) -> np.ndarray:
-    spare = size - picture.shape[axis]
-    return np.pad(picture, [(spare // 2, spare - spare // 2) if side == axis else (0, 0) for side in range(2)])
+def _slices(where: np.ndarray, axis: int, *shares: float) -> list[Cut]:
+    """Those below which these shares of a mask lie."""
+    below = np.count_nonzero(where, tuple(other for other in range(3) if other != axis)).cumsum()
+    return [(axis, int(np.searchsorted(below, share * below[-1]))) for share in shares]

@@ -12,7 +12,7 @@ from bids_app.errors import BidsAppError, UsageError
 from bids_app.group import export, saved
 from bids_app.group.analysis import Analysis, analyse
 from bids_app.group.centiles import centile_table
-from bids_app.group.collect import collect
+from bids_app.group.collect import collect, collect_ratings
 from bids_app.group.lesions import LesionStudy, collect_lesions
 from bids_app.group.summary import Summary, summarise
 from bids_app.io.status import find_prefixes
@@ -56,14 +56,18 @@ def run_group(settings: GroupSettings) -> int:
         summary, analyses, figures = None, list[Analysis](), {}
         if asked or wmh or not lesions or find_prefixes(settings.output_dir):
             summary, analyses = _compute(settings, failures, wmh)
-            figures = _write(summary, analyses, settings)
+            figures, ratings = _write(summary, analyses, settings), summary.study.ratings
+        else:
+            ratings = collect_ratings(settings, (), lesions.warnings)
+        studies = {kind: own.rated(ratings.ratings) for kind, own in studies.items()}
         export.export_lesions(studies.values(), settings.folder)
         for kind, study in studies.items():
             for warning in study.warnings:
                 log.warning("%s: %s", kind, warning)
             if study.verdict:
                 log.info("%s: %s", kind, study.verdict)
-        log.info("The report is %s", write_group_report(summary, analyses, figures, lesions, settings))
+        report = write_group_report(summary, analyses, figures, list(studies.values()), ratings, settings)
+        log.info("The report is %s", report)
     return failures.exit_code
 
 

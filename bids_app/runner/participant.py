@@ -3,6 +3,7 @@
 import errno
 import logging
 from collections import Counter
+from collections.abc import Callable
 from contextlib import closing
 from dataclasses import replace
 
@@ -10,8 +11,10 @@ from tqdm import tqdm
 
 from bids_app.errors import BidsAppError
 from bids_app.io.derivatives import describe_dataset
-from bids_app.io.status import Status, status_path
-from bids_app.reports.subject import report_path, write_subject_report
+from bids_app.io.status import Status
+from bids_app.reports.links import is_behind, reported_subjects
+from bids_app.reports.subject import write_subject_report
+from bids_app.reports.visits import Dataset
 from bids_app.runner.claims import open_claims
 from bids_app.runner.device import settle_device
 from bids_app.runner.job import Job, first_statuses
@@ -20,7 +23,7 @@ from bids_app.runner.records import flag_lesions, retire
 from bids_app.runner.scratch import run_scratch
 from bids_app.runner.stages import STAGES
 from bids_app.runner.supervisor import Errors, supervise
-from bids_app.runner.work import scan_records, scan_results
+from bids_app.runner.work import scan_results
 from bids_app.runner.workers import Workers
 from bids_app.settings import ParticipantSettings
 
@@ -31,12 +34,12 @@ def run_participants(settings: ParticipantSettings) -> int:
     """Measure the scans that are missing or stale, and return the exit code."""
     settings = replace(settings, resources=settle_device(settings.resources))
     plan = plan_run(settings)
-    pending = list(plan.pending())
+    pending, report = list(plan.pending()), _reporter(plan.jobs, settings)
     if len(pending) < len(plan.jobs):
         log.info("%d of %d scans are already done", len(plan.jobs) - len(pending), len(plan.jobs))
     try:
         describe_dataset(settings.output_dir, settings.bids_dir)
-        errors = _measure(pending, settings) if pending else {}
+        errors = _measure(pending, settings, report) if pending else {}
     except OSError as error:
         if error.errno not in (errno.ENOSPC, errno.EDQUOT):
             raise
@@ -50,14 +53,14 @@ def run_participants(settings: ParticipantSettings) -> int:
         if job.scan.suffix == "T1w":  # in case a run was killed between a FLAIR's record and its T1w's flag
             flag_lesions(settings.output_dir, job.scan.prefix)
         statuses += [results.status for results in scan_results(job)]
-        if _report_is_behind(job):
-            _report(job)
+        if is_behind(settings.output_dir, job.scan.subject):
+            report(job.scan.subject)
         _warn_of_gaps(job)
     _summarise(statuses, errors, settings)
     return 1 if any(errors.values()) else 0
 
 
-def _measure(jobs: list[Job], settings: ParticipantSettings) -> dict[Job, Errors]:
+def _measure(jobs: list[Job], settings: ParticipantSettings, report: Callable[[str], None]) -> dict[Job, Errors]:
     """T1w scans come first, since the others' stages may read their results."""
     errors = {}
     with (
@@ -72,15 +75,9 @@ def _measure(jobs: list[Job], settings: ParticipantSettings) -> dict[Job, Errors
                 for job, errors[job] in ended:
                     for scan in job.t1ws if suffix == "FLAIR" else [job.scan]:
                         flag_lesions(settings.output_dir, scan.prefix)
-                    _report(job)
+                    report(job.scan.subject)
                     bar.update()
     return errors
-
-
-def _report_is_behind(job: Job) -> bool:
-    report = report_path(job.settings.output_dir, job.scan.subject)
-    records = [status_path(job.settings.output_dir, job.scan.prefix, record) for record in scan_records(job)]
-    return not report.exists() or any(report.stat().st_mtime < own.stat().st_mtime for own in records if own.exists())
 
 
 def _warn_of_gaps(job: Job) -> None:
@@ -96,11 +93,18 @@ def _warn_of_gaps(job: Job) -> None:
         log.info("%s: Only %d of the %d raters drew this scan.", job.scan.relative, drew, len(settings.raters))
 
 
-def _report(job: Job) -> None:
-    try:
-        write_subject_report(job.settings.output_dir, job.scan.subject)
-    except (OSError, ValueError) as error:
-        log.warning("No report for %s: %s", job.scan.subject, error)
+def _reporter(jobs: list[Job], settings: ParticipantSettings) -> Callable[[str], None]:
+    """What writes a subject's page."""
+    subjects = list(dict.fromkeys(job.scan.subject for job in jobs))
+    dataset, others = Dataset(settings.bids_dir, subjects), reported_subjects(settings.output_dir, subjects)
+
+    def report(subject: str) -> None:
+        try:
+            write_subject_report(settings.output_dir, subject, dataset, others)
+        except (OSError, ValueError, LookupError) as error:
+            log.warning("No report for %s: %s", subject, error)
+
+    return report
 
 
 def _summarise(statuses: list[Status], errors: dict[Job, Errors], settings: ParticipantSettings) -> None:

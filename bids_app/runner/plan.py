@@ -16,7 +16,7 @@ from bids_app.io.scan import Scan
 from bids_app.io.surface_spaces import ALWAYS_WRITTEN, find_surface_space, is_surface_space
 from bids_app.io.templates import find_space
 from bids_app.networks.cards import find_cards, read_card
-from bids_app.reports.subject import report_path
+from bids_app.reports.links import report_path
 from bids_app.runner.job import Job, Setup, first_records
 from bids_app.runner.origin import Origin
 from bids_app.runner.records import in_the_way

@@ -13,6 +13,7 @@ from pathlib import Path
 from bids_app.io.atomic import atomic, remove_partials
 from bids_app.io.checksum import checksum
 from bids_app.io.lesions import regions_with_lesion
+from bids_app.io.scan import Scan
 from bids_app.io.status import Status, read_status, status_path, write_status
 from bids_app.runner.job import Job
 from bids_app.runner.stages import STAGES
@@ -46,7 +47,7 @@ def conclude(work: Work, status: Status, staged: Path) -> Status:
         )
         status = replace(earlier.flagged(flags), error=status.error, error_code=status.error_code, retry=True)
     else:
-        status = _owning(status, earlier)
+        status = _with_figures(work, status, staged, earlier)
     write_status(status, work.status_path)
     return status
 
@@ -128,6 +129,24 @@ def _owning(status: Status, earlier: Status | None) -> Status:
     return replace(status, outputs=earlier.outputs, editable_sha256=earlier.editable_sha256) if earlier else status
 
 
+def _with_figures(work: Work, status: Status, staged: Path, earlier: Status | None) -> Status:
+    """A failure keeps what was drawn of the scan. An earlier drawing may be of another image, and is removed."""
+    folder, drawn, status = work.job.settings.output_dir, status.outputs, _owning(replace(status, outputs=[]), earlier)
+    stale = [name for name in status.outputs if outputs.is_head_figure(name) and _is_of(work.job.scan, Path(name))]
+    for name in stale:
+        (folder / name).unlink(missing_ok=True)
+    drawn = [name for name in drawn if not os.path.lexists(folder / name)]
+    for name in drawn:
+        with atomic(folder / name) as partial:
+            shutil.copyfile(staged / name, partial)
+    return replace(status, outputs=[*(name for name in status.outputs if name not in stale), *drawn])
+
+
+def _is_of(scan: Scan, name: Path) -> bool:
+    """A record is a file that anyone may edit, so what it lists is checked before it is deleted."""
+    return name.name.startswith(scan.prefix.name) and name.parts[0] == scan.subject and ".." not in name.parts
+
+
 def _publish(work: Work, status: Status, staged: Path, earlier: Status | None) -> Status:
     scan, output_dir, listed = work.job.scan, work.job.settings.output_dir, earlier.outputs if earlier else []
     editable = {name: checksum([staged / name]) for name in status.outputs if name.endswith(outputs.EDITABLE)}
@@ -142,6 +161,6 @@ def _publish(work: Work, status: Status, staged: Path, earlier: Status | None) -
         started = replace(work.record(), outputs=sorted({*listed, *status.outputs}), editable_sha256=known)
         write_status(started, work.status_path)
     for stale in map(Path, set(listed) - set(status.outputs) - set(_refined(work))):
-        if stale.name.startswith(scan.prefix.name) and stale.parts[0] == scan.subject and ".." not in stale.parts:
+        if _is_of(scan, stale):
             (output_dir / stale).unlink(missing_ok=True)
     return replace(status, editable_sha256=editable)

@@ -75,7 +75,8 @@ class Surfaces(Stage):
         from bids_app.workflows import init_surface_wf
 
         maps = path if (path := find(outputs.WORKING_MAPS)).exists() else None
-        return given(init_surface_wf(), working_maps=maps, morph=find(outputs.MORPH), preproc=find(outputs.PREPROC))
+        workflow = init_surface_wf(figures=True)
+        return given(workflow, working_maps=maps, morph=find(outputs.MORPH), preproc=find(outputs.PREPROC))
 
 
 class Atlas(Stage):

@@ -50,7 +50,9 @@ def run_stages(works: list[Work], scratch: Path, threads: int) -> Iterator[tuple
 
 def _concluded(work: Work, outcome: Outcome, staged: Path) -> Status:
     if outcome.fatal:
-        return replace(work.record().failed(outcome.fatal), seconds=outcome.seconds)
+        drawn = [path for ending, path in outcome.files.items() if outputs.is_head_figure(ending)]
+        names = [name for path in drawn for name in _stage(path, work.job.scan, staged)]
+        return replace(work.record().failed(outcome.fatal), seconds=outcome.seconds, outputs=names)
     device = work.job.settings.resources.device if work.stage.models else "cpu"
     return replace(
         work.record().flagged(outcome.flags),

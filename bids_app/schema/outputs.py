@@ -1,5 +1,6 @@
 """The names of a scan's outputs. Each is an ending, which follows the source's path without its suffix."""
 
+import re
 from pathlib import Path
 
 from bids_app.schema.labels import TISSUE_INDEX
@@ -75,11 +76,21 @@ def figure(name: str, suffix: str = "T1w") -> str:
     return f"desc-{name}_{suffix}.webp"
 
 
+def layers(name: str, suffix: str = "T1w") -> str:
+    """Of the subject page's viewer."""
+    return f"desc-{name}_{suffix}.layers"
+
+
+def is_head_figure(name: str) -> bool:
+    """Whether it is the layers or the picture of a scan's head, which a failed scan may have too."""
+    return bool(re.search(r"desc-[a-z]*(head_\w+\.layers|mask_\w+\.webp)$", name))
+
+
 def sidecar(image: str) -> str:
     return image.removesuffix(".nii.gz") + ".json"
 
 
 def output_path(prefix: Path, ending: str) -> Path:
     """Relative to the output folder."""
-    folder = Path(prefix.parts[0], "figures") if ending.endswith(".webp") else prefix.parent
+    folder = Path(prefix.parts[0], "figures") if ending.endswith((".webp", ".layers")) else prefix.parent
     return folder / f"{prefix.name}_{ending}"

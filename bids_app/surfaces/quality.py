@@ -3,14 +3,15 @@
 from collections.abc import Sequence
 
 from bids_app.schema.flags import Flag, FlagCode
+from bids_app.schema.limits import passed_limit
 from bids_app.surfaces import fsaverage
 from bids_app.surfaces.hemisphere import Hemisphere
 from bids_app.surfaces.standard import areas_on_fsaverage5
 
-LIMITS: dict[FlagCode, tuple[float, str]] = {
-    "surface_defects": (250, "The white matter had many holes and handles, as with motion or noise"),
-    "surface_distortion": (3.5, "Part of the surface does not fit the template, as when it wraps something not brain"),
-    "surface_crossings": (0.05, "Some faces of the surfaces pass through others"),
+MEANINGS: dict[FlagCode, str] = {
+    "surface_defects": "The white matter had many holes and handles, as with motion or noise",
+    "surface_distortion": "Part of the surface does not fit the template, as when it wraps something not brain",
+    "surface_crossings": "Some faces of the surfaces pass through others",
 }
 
 
@@ -26,9 +27,9 @@ def surface_measures(hemispheres: Sequence[Hemisphere]) -> dict[str, float]:
 
 def surface_flags(measures: dict[str, float]) -> list[Flag]:
     return [
-        Flag(name, f"{meaning} ({name} is {measures[name]:.3g}; the limit is {limit:g}). Look at the surfaces.")
-        for name, (limit, meaning) in LIMITS.items()
-        if measures[name] > limit
+        Flag(name, f"{meaning} ({passed}). Look at the surfaces.")
+        for name, meaning in MEANINGS.items()
+        if (passed := passed_limit(name, measures[name]))
     ]
 
 
