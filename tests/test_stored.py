@@ -68,6 +68,8 @@ def test_the_group_level_and_the_report_use_it(restore, version):
     assert (failed["state"], "damaged" in failed["reason"]) == ("failed", True)
     write_subject_report(output, "sub-a")
     assert f"{done['Cortex_thickness']:.2f}" in (output / "sub-a.html").read_text()
+    drawn = [path for path in output.glob("sub-a/figures/*.webp") if "thumbnail" not in path.name]
+    assert (output / "sub-a.html").read_text().count("<figure><img") == len(drawn) > 5
     if version >= "0.2.0":
         compared = original(version, "T1w" if version == "0.2.0" else "freesurfer")
         assert done["qc_dice_cortex"] == pytest.approx(compared["quality"]["dice_cortex"])

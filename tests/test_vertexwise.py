@@ -113,6 +113,8 @@ def test_a_planted_patch_is_found_where_it_was_planted(tmp_path, caplog):
     assert (patch[cluster.peak_vertex], cluster.n_vertices, cluster.peak_t < 0) == (True, found.sum(), True)
     assert "no vertex map of area, and are not in its model: sub-002" in caplog.text
     assert len(list(output.glob("group/figures/*_vertex_*.png"))) == 2
+    assert "left precuneus " in (output / "group.html").read_text().partition('data-table="clusters"')[2]
+    assert all(name in (output / "group/methods.bib").read_text() for name in ("smith2009", "winkler2014"))
 
 
 def test_without_smoothing_a_scans_own_medial_wall_does_not_cost_it_a_parcel(tmp_path):

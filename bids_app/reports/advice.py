@@ -139,7 +139,7 @@ def message_and_regions(flag: Flag) -> tuple[str, list[str]]:
     start, _, end = flag.message.rpartition(": ")
     regions = end.removesuffix(".").split(", ")
     if start and {*regions} <= {"ICV", *labels.REGIONS}:
-        return f"{start}.", [names.region(own).lower() for own in regions]
+        return f"{start}:", [names.region(own).lower() for own in regions]
     return flag.message, []
 
 
