@@ -7,7 +7,7 @@ shift 2
 stages=()
 while (($#)) && [[ $1 != -- ]]; do stages+=("$1") && shift; done
 options=("${@:2}")
-((${#stages[@]})) || stages=(brainmask-first brainmask parcels anatomy-first anatomy glioma-first glioma-second glioma)
+((${#stages[@]})) || stages=(brainmask-first brainmask parcels anatomy-first anatomy-second anatomy glioma-first glioma-second glioma)
 
 scans=(
     --credit "OpenNeuro ds002422 (CC0), with FreeSurfer labels"
@@ -26,6 +26,7 @@ ixi=(
     --credit "IXI, brain-development.org/ixi-dataset (CC BY-SA 3.0), with masks model-labelled by DLMUSE"
 )
 mask=(--task brainmask --validation-label avanto07 ixi521 "${maps[@]}" "${ixi[@]}")
+anatomy=(--task anatomy --validation-label avanto05 "${maps[@]}")
 glioma=(--task glioma --credit "BraTS: Menze et al. 2015, Bakas et al. 2017, Baid et al. 2021 (CC BY 4.0)")
 two=(--validation-label brats00310 brats01480)
 eight=("${two[@]}" brats01212 brats01229 brats01243 brats01483 brats01427 brats00144)
@@ -35,8 +36,9 @@ for stage in "${stages[@]}"; do
     brainmask-first) own=("${mask[@]}" --steps 3600) ;;
     brainmask) own=("${mask[@]}" --steps 900 --model "$out/brainmask-first" --seed 1) ;;
     parcels) own=(--task parcels --steps 2000 --validation-label avanto05) ;;
-    anatomy-first) own=(--task anatomy --steps 10000 --validation-label avanto05 "${maps[@]}") ;;
-    anatomy) own=(--task anatomy --steps 3500 --validation-label avanto05 "${maps[@]}" --model "$out/anatomy-first" --learning-rate 0.005 --seed 3) ;;
+    anatomy-first) own=("${anatomy[@]}" --steps 8300) ;;
+    anatomy-second) own=("${anatomy[@]}" --steps 3500 --model "$out/anatomy-first" --learning-rate 0.005 --seed 3) ;;
+    anatomy) own=("${anatomy[@]}" --steps 4200 --model "$out/anatomy-second" --learning-rate 0.005 --seed 4) ;;
     glioma-first) own=("${eight[@]}" --steps 600) ;;
     glioma-second) own=("${eight[@]}" --steps 3000 --model "$out/glioma-first" --learning-rate 0.008 --seed 1) ;;
     glioma) own=("${two[@]}" --steps 2000 --model "$out/glioma-second" --learning-rate 0.004 --seed 2) ;;
