@@ -112,7 +112,9 @@ def group_page(real: Path, folder: Path, browser: Browser) -> dict[str, float]:
 def linking(page: Path, folder: Path) -> float:
     """The seconds that the group level takes to give a page its neighbours."""
     for place in range(PAGES):
-        (folder / f"sub-{place}").mkdir(parents=True)
+        (anat := folder / f"sub-{place}/anat").mkdir(parents=True)
+        for path in page.with_suffix("").glob("anat/*_status.json"):
+            shutil.copy(path, anat)
         shutil.copyfile(page, folder / f"sub-{place}.html")
     return round(seconds(lambda: link_reports(folder, None)) / PAGES, 4)
 

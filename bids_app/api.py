@@ -17,7 +17,7 @@ from bids_app.io.tables import read_own_table
 from bids_app.runner.allocation import allocated_cpus
 from bids_app.runner.scratch import run_scratch
 from bids_app.schema import outputs
-from bids_app.schema.flags import Flag
+from bids_app.schema.flags import NO_SURFACES, Flag
 from bids_app.schema.lesions import KINDS
 from bids_app.settings import Lesion, Normalisation
 
@@ -191,7 +191,9 @@ def _add_surfaces(workflow: "Workflow", scratch: Path, outcome: "Outcome") -> No
     endings = {"working_maps": outputs.WORKING_MAPS, "morph": outputs.MORPH, "preproc": outputs.PREPROC}
     inputs = {name: outcome.files[ending] for name, ending in endings.items() if ending in outcome.files}
     workflow.get_node("inputnode").inputs.trait_set(**inputs)
-    if failure := (more := run_workflow(workflow, scratch)).fatal:
+    if outputs.WORKING_MAPS not in outcome.files:
+        outcome.notes.append(NO_SURFACES)
+    elif failure := (more := run_workflow(workflow, scratch)).fatal:
         outcome.flags.append(Flag("step_failed", f"No surfaces: {failure.message}."))
     else:
         outcome.files |= more.files

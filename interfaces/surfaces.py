@@ -15,6 +15,7 @@ from bids_app.io import gifti
 from bids_app.io.images import load_grid
 from bids_app.io.working_maps import load_maps
 from bids_app.schema import labels, legends, outputs
+from bids_app.schema.flags import NEEDS_THICKNESS
 from bids_app.schema.legends import DEFAULT_ATLAS, HEMIS, volume_ids
 from bids_app.surfaces import fsaverage, quality, standard
 from bids_app.surfaces.filling import fill_hemispheres
@@ -81,7 +82,7 @@ class BuildSurfaces(Step):
 
     def compute(self) -> dict[str, Any]:
         if not (path := self.given("working_maps")):
-            raise UnusableScanError("surfaces need a scan that gives thickness")
+            raise UnusableScanError(NEEDS_THICKNESS)
         maps, results = load_maps(Path(path)), dict[str, Any]()
         filled = fill_hemispheres(maps.ids, maps.white, maps.cortex)
         damaged = _damaged(withheld_parcels(files.read_rows(self.inputs.morph)))

@@ -83,7 +83,7 @@ def test_the_intracranial_mask_is_the_space_that_icv_measures(output):
 
 
 def test_provenance_names_the_shipped_models(output):
-    checksums = {task: read_card(card)["sha256"] for task, card in find_cards().items() if task != "glioma"}
+    checksums = {task: read_card(find_cards()[task])["sha256"] for task in ("anatomy", "parcels", "brainmask")}
     assert status(output, "simulated1")["provenance"]["models"] == checksums
     assert json.loads((output / "dataset_description.json").read_text())["GeneratedBy"][0]["Name"] == "bids_app"
 

@@ -1,18 +1,25 @@
 """The group's page, in Chromium. `test_ratings.py` has the ratings."""
 
+import os
 import re
 from pathlib import Path
 
+import pandas as pd
 import pybtex.database
 import pytest
 from browsers import ChromiumTab, number, open_report, rows_of
 from helpers import read_tsv
 from PIL import Image
-from studies import FEW, HIPPOCAMPUS, PROVENANCE, THICKNESS, group, simulate_study, write_scan, write_wmh
+from studies import FEW, HIPPOCAMPUS, PROVENANCE, THICKNESS, group, simulate_study, study_of, write_scan, write_wmh
 
-from bids_app.reports import scan_list
+from bids_app.group.layouts import wide_table
+from bids_app.io.results import read_results
+from bids_app.io.status import Status, status_path, write_status
+from bids_app.reports import scan_list, tables
+from bids_app.reports.links import link_reports
 from bids_app.reports.references import cited_in
 from bids_app.reports.subject import write_subject_report
+from bids_app.schema.flags import NEEDS_THICKNESS, NO_SURFACES, Flag
 
 HOSTILE = "=</script><img src=x onerror=alert(1)>$\\x{$"
 CONTRAST = ("--contrast", "group", "AD", "CN")
@@ -125,6 +132,41 @@ def test_the_subjects_pages_get_their_centiles_and_neighbours(study, page):
         assert (cell.is_visible(), number(cell.inner_text().strip("<>"))) == (True, pytest.approx(expected, abs=1))
     page.keyboard.press("n")
     page.wait_for_url("**/sub-010.html")
+
+
+def test_a_page_gets_centiles_if_it_is_of_the_current_records_whatever_the_files_times(tmp_path):
+    output = simulate_study(tmp_path, 2, keys=FEW)[1]
+    pages = [output / f"sub-00{place}.html" for place in range(2)]
+    for path in pages:
+        write_subject_report(output, path.stem)
+    os.utime(pages[0], (0, 0))  # as after a copy
+    write_scan(output, "sub-001", dict.fromkeys(FEW, 1.0), quality={})
+    os.utime(pages[1], (2e9, 2e9))
+    rows = [(path.stem, path.stem, *THICKNESS, 12.3) for path in pages]
+    link_reports(output, pd.DataFrame(rows, columns=["participant_id", "scan", "region", "measure", "centile"]))
+    assert ['thickness":12.3' in path.read_text() for path in pages] == [True, False]
+
+
+def test_a_scan_without_thickness_is_not_flagged_again_for_its_surfaces(tmp_path):
+    write_scan(tmp_path, "sub-a", {}, state="flagged", flags=[Flag("coarse_voxels", "Coarse.")])
+    prefix, found = Path("sub-a/anat/sub-a"), []
+    follows = {"follows": {"T1w": read_results(tmp_path, prefix).status.identity}}
+    for error in (NEEDS_THICKNESS, "the mesh is torn"):
+        write_status(Status("", "failed", follows, error=error), status_path(tmp_path, prefix, "surfaces"))
+        status = read_results(tmp_path, prefix).status
+        found.append(([flag.code for flag in status.flags], status.notes))
+    assert found == [(["coarse_voxels"], [NO_SURFACES]), (["coarse_voxels", "step_failed"], [])]
+
+
+def test_an_infinite_number_stops_no_report():
+    assert tables.numbers("F", [float("inf"), 1.234]).cells == ["n/a", "1.23"]
+
+
+@pytest.mark.filterwarnings("error::pandas.errors.PerformanceWarning")
+def test_a_wide_table_of_many_separate_columns_prints_no_warning(tmp_path):
+    study = study_of(simulate_study(tmp_path, 2))
+    values = pd.concat([own.copy() for _, own in study.values.items()], axis=1)
+    assert list(wide_table(study, values, study.excluded)["scan"]) == ["sub-000", "sub-001"]
 
 
 def test_the_methods_are_in_plain_words_with_every_reference(study, tab):

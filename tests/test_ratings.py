@@ -135,6 +135,38 @@ def test_a_corrected_file_wins_and_the_browsers_rating_can_be_had_back(tab, stud
     assert shown(tab)[:3] == ["fail unsaved", "fail unsaved", "pass unsaved"]
 
 
+def test_a_colleagues_earlier_rating_and_later_note_are_not_overridden(page, study):
+    tab = ChromiumTab(page).open(study.run())
+    tab.type("11")
+    study.file.write_text(HEADER + "sub-000\tfail\t\nsub-001\t\tghost\n")
+    os.utime(study.file, (1e9, 1e9))
+    study.run()
+    tab.reload()
+    assert shown(tab.ready())[:2] == ["fail overruled by the file", "pass unsaved"]
+    assert tab.saved() == HEADER + "sub-000\tfail\t\nsub-001\tpass\tghost\n"
+
+
+def test_a_filed_note_can_be_added_to(page, study):
+    tab = ChromiumTab(page).open(study.run(HEADER + "sub-000\tfail\tghost\n"))
+    tab.type("n")
+    page.keyboard.press("End")
+    tab.type(" and motion\n")
+    assert tab.saved() == HEADER + "sub-000\tfail\tghost and motion\n"
+
+
+def test_a_saved_analysis_keeps_every_rating_of_its_file(tmp_path, caplog):
+    folders, mine = simulate_study(tmp_path, 8, sites=1, keys=FEW), tmp_path / "mine.tsv"
+    for place in range(8):
+        write_wmh(folders[1], f"sub-00{place}", 1 + place)
+    mine.write_text(HEADER + "sub-000_FLAIR\tfail\t\nsub-001\tfail\t\nsub-002\tpass\t\n")
+    assert group(folders, "--contrast", "age", "--ratings", mine) == 0
+    before = {path: path.read_bytes() for path in folders[1].glob("group/*.t??")}
+    shutil.copy(mine, tmp_path / "mine (1).tsv")
+    assert group(folders) == 0
+    assert [path.name for path in before if path.read_bytes() != before[path]] == []
+    assert caplog.text.count("mine (1).tsv is not read") == 1
+
+
 def test_a_change_after_saving_outlives_that_files_arrival(tab, study):
     tab.open(study.run()).type("13")
     saved = tab.saved()

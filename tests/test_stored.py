@@ -1,5 +1,6 @@
 """What the released versions stored opens whole."""
 
+import base64
 import json
 import shutil
 from dataclasses import replace
@@ -61,11 +62,13 @@ def test_a_record_opens_whole(restore, version):
 @pytest.mark.parametrize("version", VERSIONS)
 def test_the_group_level_and_the_report_use_it(restore, version):
     output = restore(version)
+    (output / "sub-a/figures/sub-a_desc-outlines_T1w.webp").write_text("outlines")
     assert in_process(output.parent / "bids", output, "group") == 0
     study = bids_app.load_study(output)
     done, failed = study["morph_wide"].to_dict("records")
     assert (done["version"], done["Cortex_thickness"]) == (version, morph(output, "a")["Cortex", "thickness"])
     assert (failed["state"], "damaged" in failed["reason"]) == ("failed", True)
+    assert base64.b64encode(b"outlines").decode() in (output / "group.html").read_text()  # the picture for rating
     write_subject_report(output, "sub-a")
     assert f"{done['Cortex_thickness']:.2f}" in (output / "sub-a.html").read_text()
     drawn = [path for path in output.glob("sub-a/figures/*.webp") if "thumbnail" not in path.name]

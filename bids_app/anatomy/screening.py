@@ -12,6 +12,8 @@ MIN_TEMPLATE_OVERLAP = 0.8
 MAX_SATURATED = 0.04  # of the brain
 MAX_STRETCH = 1.5
 MAX_GREY_OVER_WHITE = 0.98
+WRONG_SHAPE = "the image does not match the shape of a whole brain"
+WRONG_POSE = "the head does not lie as the header says"
 
 
 def require_unsaturated(scan: Volume, mask: Volume) -> None:
@@ -31,8 +33,8 @@ def template_overlap(mask: Volume, to_template: np.ndarray, template: Volume) ->
     scales = np.linalg.svd(to_template[:3, :3], compute_uv=False)
     if overlap < MIN_TEMPLATE_OVERLAP or scales[0] / scales[2] > MAX_STRETCH:
         raise UnusableScanError(
-            "the image does not match the shape of a whole brain. "
-            "It may cover only part of the brain, or the header's orientation or voxel size may be wrong"
+            f"{WRONG_SHAPE}. It may cover only part of the brain, "
+            "or the header's orientation or voxel size may be wrong"
         )
     return overlap
 
@@ -42,7 +44,7 @@ def require_possible_pose(to_template: np.ndarray) -> None:
     if pose.tilt_degrees(to_template) > pose.MAX_TILT_DEGREES:
         _, forward, up = pose.rotation_of(to_template).diagonal()
         fault = "front and back are reversed" if forward < -0.5 < up else "it is upside down or on its side"
-        raise UnusableScanError(f"the head does not lie as the header says: {fault}. Convert the scan again")
+        raise UnusableScanError(f"{WRONG_POSE}: {fault}. Convert the scan again")
 
 
 def grey_over_white(brain: Volume, to_template: np.ndarray, template: Volume) -> float:

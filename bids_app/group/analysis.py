@@ -1,7 +1,7 @@
 """One analysis: its model, fitted to every region and, if asked, to every vertex. Nothing is written."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -9,7 +9,7 @@ import pandas as pd
 
 from bids_app.errors import UsageError
 from bids_app.group.cautions import contrast_cautions
-from bids_app.group.design import Design, as_pooled, build_design
+from bids_app.group.design import Design, build_design
 from bids_app.group.layouts import GGSEG
 from bids_app.group.study import Study
 from bids_app.group.trajectories import trajectory_table
@@ -51,7 +51,7 @@ class Analysis:
 
 
 def analyse(study: Study, settings: AnalysisSettings, output_dir: Path) -> Analysis:
-    study = as_pooled(study, settings)
+    study = replace(study, include=settings.include)
     design = build_design(study, settings)
     used = design.excluded.index[design.excluded.isna()]
     model, values = _model(study, design, used), study.by_visit(study.usable.loc[used])

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Collection
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -18,7 +19,7 @@ from bids_app.group.timeline import VISIT, visit_years
 from bids_app.group.wmh import Session, flair_name, pooled_sessions
 from bids_app.io.lesions import regions_with_lesion
 from bids_app.io.participants import read_participants
-from bids_app.io.ratings import RatingSheet, find_ratings, read_rating_sheets
+from bids_app.io.ratings import RatingSheet, find_ratings, read_rating_sheets, read_ratings
 from bids_app.io.results import Results, read_results
 from bids_app.io.status import find_prefixes, status_path
 from bids_app.io.tables import read_numbers
@@ -31,8 +32,12 @@ SCAN_COLUMNS = ["participant_id", "session_id", "state", "reason", "rating", "ve
 
 
 def collect(
-    settings: GroupSettings, site_columns: Collection[str] = ("site",), wmh: LesionStudy | None = None
+    settings: GroupSettings,
+    site_columns: Collection[str] = ("site",),
+    wmh: LesionStudy | None = None,
+    kept_ratings: Path | None = None,
 ) -> Study:
+    """`kept_ratings` are those with which an analysis was saved."""
     if not settings.bids_dir.is_dir():
         raise InvalidDatasetError(f"{settings.bids_dir}: no such folder")
     participants, roster = read_participants(settings.bids_dir, site_columns), Roster(settings, "T1w")
@@ -77,7 +82,7 @@ def collect(
     warnings += _outdated(scans, roster, settings) + pipelines.check(settings.allow_mixed_versions)
     if pipelines.scans and len(unknown := scans.index[(scans["state"] == "done") & scans["pipeline"].isna()]):
         warnings.append(f"These scans have no status record, so their version is unknown: {', '.join(unknown)}.")
-    ratings = (sheet := collect_ratings(settings, scans.index, warnings)).ratings
+    ratings = (sheet := collect_ratings(settings, scans.index, warnings, kept_ratings)).ratings
     present = [not roster.why_outdated(prefix, None) or prefix not in roster.processed for prefix in prefixes.values()]
     if wmh:
         sessions, notes = pooled_sessions(wmh, ratings)
@@ -147,14 +152,20 @@ def _outdated(scans: pd.DataFrame, roster: Roster, settings: GroupSettings) -> l
     return warnings
 
 
-def collect_ratings(settings: GroupSettings, scans: Collection[str], warnings: list[str]) -> RatingSheet:
-    """They may also name scans that this run leaves out."""
+def collect_ratings(
+    settings: GroupSettings, scans: Collection[str], warnings: list[str], kept: Path | None = None
+) -> RatingSheet:
+    """They may also name scans that this run leaves out. Those of the `kept` file replace all but a `fail`."""
     paths, notes = find_ratings(settings.folder, settings.ratings)
     known = {*scans}
-    for record in ("T1w", *(kind.record for kind in KINDS.values())) if paths else ():
+    for record in ("T1w", *(kind.record for kind in KINDS.values())) if paths or kept else ():
         found = [prefix.name for prefix in find_prefixes(settings.output_dir, suffix=record)]
         known.update(found if record == "T1w" else map(flair_name, found))
     sheet = read_rating_sheets(paths, known)
+    if kept:
+        own, notes = read_ratings(kept, known), notes + find_ratings(settings.folder, kept)[1]
+        failed = {name: rating for name, rating in sheet.ratings.items() if rating == "fail"}
+        sheet = replace(sheet, ratings=sheet.ratings | own | failed)
     unknown = [name for name in sheet.ratings if name not in known]
     warnings += notes + [f"The ratings name {name}, which is no scan of this study." for name in unknown]
     return sheet

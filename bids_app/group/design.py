@@ -1,6 +1,6 @@
 """From an analysis as the user gave it to its terms, its variables and its scans."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import combinations
 from pathlib import Path
 
@@ -13,7 +13,6 @@ from bids_app.group.subset import select
 from bids_app.group.variables import Variables
 from bids_app.io.cells import choose_level, is_age
 from bids_app.io.filters import read_filter
-from bids_app.io.ratings import read_ratings
 from bids_app.settings import AnalysisSettings, Contrast
 from bids_app.stats.expressions import readable
 from bids_app.stats.model import YEARS, Effect
@@ -48,13 +47,6 @@ class Design:
         columns = {"site": self.site, "group": self.groups, "outcome": self.excluded.fillna("included")}
         known = pd.DataFrame({name: column for name, column in columns.items() if column is not None})
         return known.groupby(list(known.columns), dropna=False).size().rename("n_scans").reset_index()
-
-
-def as_pooled(study: Study, settings: AnalysisSettings) -> Study:
-    """The study with what an analysis includes, and without what its own ratings fail."""
-    scans, ratings = study.scans, read_ratings(settings.ratings, study.prefixes) if settings.ratings else {}
-    rating = scans["rating"].astype(object).mask(scans.index.map(ratings.get) == "fail", "fail")
-    return replace(study, scans=scans.assign(rating=rating), include=settings.include)
 
 
 def build_design(study: Study, settings: AnalysisSettings) -> Design:

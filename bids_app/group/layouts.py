@@ -40,7 +40,7 @@ def wide_table(study: Study, values: pd.DataFrame, excluded: pd.Series) -> pd.Da
     ]
     taken = {"scan", *(name for table in ours for name in table.columns)}
     theirs = study.cells.rename(columns=lambda name: f"participants_{name}" if name in taken else name)
-    return pd.concat([ours[0], theirs, *ours[1:]], axis=1).reset_index()
+    return pd.concat([ours[0], theirs, *ours[1:]], axis=1).copy().reset_index()  # the copy joins the columns' blocks
 
 
 def by_region(tables: dict[str, pd.DataFrame], rows: pd.DataFrame) -> pd.DataFrame:

@@ -1,13 +1,13 @@
 """The statistics of the whole study, which no subset changes."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import pandas as pd
 
 from bids_app.group import reliability, sites
 from bids_app.group.cautions import study_cautions
 from bids_app.group.change import change_table
-from bids_app.group.design import Design, as_pooled, build_design
+from bids_app.group.design import Design, build_design
 from bids_app.group.study import Study
 from bids_app.settings import AnalysisSettings
 
@@ -24,7 +24,7 @@ class Summary:
 
 
 def summarise(study: Study, settings: AnalysisSettings) -> Summary:
-    study = as_pooled(study, settings)
+    study = replace(study, include=settings.include)
     design = build_design(study, settings)
     warnings = [*study.warnings, *study_cautions(study), *design.notes]
     tables = {

@@ -8,7 +8,7 @@ import pandas as pd
 from bids_app.io.status import Status, read_records, status_path
 from bids_app.io.tables import read_own_table
 from bids_app.schema import outputs
-from bids_app.schema.flags import Flag
+from bids_app.schema.flags import NEEDS_THICKNESS, NO_SURFACES, Flag
 from bids_app.schema.lesions import GLIOMA, KINDS, WMH
 
 COUNTED = Flag(
@@ -86,6 +86,8 @@ def read_results(output_dir: Path, prefix: Path, record: str = "T1w") -> Results
                 quality=whole.quality | later.quality,
                 outputs=list(dict.fromkeys(whole.outputs + later.outputs)),
             )
+        elif later.error == NEEDS_THICKNESS:
+            whole = replace(whole, notes=[*whole.notes, NO_SURFACES])
         else:
             flag = Flag("step_failed", f"The {name} stage gave nothing: {later.error or 'it has not finished'}.")
             whole = whole.flagged([*whole.flags, flag])

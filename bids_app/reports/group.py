@@ -82,7 +82,6 @@ def _checker(
     """The ratings are saved to the file that the study's tables follow, which may be a saved analysis's own."""
     used, named = sheet.ratings, settings.ratings
     if summary and (saved := summary.design.settings.ratings):
-        used = used | summary.study.scans["rating"].dropna().to_dict()
         sheet, named = read_rating_sheets([saved], [row["scan"] for row in rows]), saved
     filed = scan_list.filed_ratings(sheet, used, named)
     scans = [row | {"pictures": len(row["pictures"])} for row in rows]

@@ -7,6 +7,7 @@ import logging
 import re
 import shutil
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 from urllib.parse import quote
 
@@ -14,6 +15,7 @@ import pandas as pd
 
 from bids_app.group.roster import natural_order
 from bids_app.io.atomic import atomic
+from bids_app.io.checksum import checksum
 from bids_app.reports.measures import NORMED, centile_key
 from bids_app.reports.page import render
 from bids_app.schema import outputs
@@ -45,11 +47,17 @@ def reported_subjects(output_dir: Path, coming: Iterable[str] = ()) -> list[str]
     return sorted({*pages, *coming}, key=natural_order)
 
 
+def records_checksum(output_dir: Path, subject: str) -> str:
+    """A page has that of the records from which it was made. The files' times would not outlive a copy."""
+    patterns = (f"{subject}/{folder}/*_{outputs.status('*')}" for folder in ("anat", "ses-*/anat"))
+    return checksum(sorted(path for pattern in patterns for path in output_dir.glob(pattern))) or "unreadable"
+
+
 def is_behind(output_dir: Path, subject: str) -> bool:
-    """Whether the page is missing, or older than a record."""
-    report, ending = report_path(output_dir, subject), outputs.status("*")
-    records = (path for folder in ("anat", "ses-*/anat") for path in output_dir.glob(f"{subject}/{folder}/*_{ending}"))
-    return not report.exists() or any(report.stat().st_mtime < path.stat().st_mtime for path in records)
+    """Whether the page is missing, or was made from other records."""
+    with suppress(OSError), report_path(output_dir, subject).open("rb") as page:
+        return records_checksum(output_dir, subject).encode() not in page.read(TOP_BYTES)
+    return True
 
 
 def study_block(subject: str, others: Sequence[str], centiles: Mapping[str, float] | None = None) -> str:
@@ -59,7 +67,7 @@ def study_block(subject: str, others: Sequence[str], centiles: Mapping[str, floa
 
 
 def link_reports(output_dir: Path, centiles: pd.DataFrame | None) -> None:
-    """Bring every page's block up to date. A page that is behind must stay so, for the participant level to see."""
+    """Bring every page's block up to date. One that is behind may have other values than those with the centiles."""
     subjects, rows = reported_subjects(output_dir), {}
     if subjects and centiles is not None:
         centiles = centiles[centiles["measure"].isin([*NORMED, *LOG_OFFSETS]) & centiles["centile"].notna()]
@@ -78,7 +86,6 @@ def link_reports(output_dir: Path, centiles: pd.DataFrame | None) -> None:
 
 
 def _replace_block(path: Path, block: bytes) -> None:
-    """Pages from before 0.4.0 have none."""
     with path.open("rb") as page:
         top = page.read(TOP_BYTES)
         while b"<!--study-->" in top and not BLOCK.search(top) and (more := page.read(TOP_BYTES)):

@@ -128,11 +128,14 @@ def filed_ratings(sheet: RatingSheet, used: dict[str, str], named: Path | None) 
 
 
 def _pictures(output_dir: Path, prefix: Path, kind: Lesion | None, state: str) -> list[Path]:
-    """The slices, and the regions whose borders go over them. A failed scan may have slices with its mask."""
+    """The slices, and the regions whose borders go over them. A failed scan may have slices with its mask.
+
+    Results from before 0.4.0 have their outlines in one picture.
+    """
     record, suffix, tag = (KINDS[kind].record, "FLAIR", KINDS[kind].tag) if kind else ("T1w", "T1w", "")
     if state == "failed" and (results := read_results(output_dir, prefix, record)) and results.figures(".layers"):
-        wanted = ["mask"]
+        choices = [["mask"]]
     else:
-        wanted = ["thumbnail", "borders"] * (state in ("done", "flagged"))
-    paths = [outputs.output_path(prefix, outputs.figure(tag + name, suffix)) for name in wanted]
-    return [path for path in paths if (output_dir / path).exists()]
+        choices = [["thumbnail", "borders"], ["lesion" if kind else "outlines"]] * (state in ("done", "flagged"))
+    found = ([outputs.output_path(prefix, outputs.figure(tag + name, suffix)) for name in own] for own in choices)
+    return next((paths for paths in found if all((output_dir / path).exists() for path in paths)), [])

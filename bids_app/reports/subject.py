@@ -10,7 +10,7 @@ from bids_app.group.roster import natural_order
 from bids_app.io.results import read_results
 from bids_app.io.status import find_prefixes
 from bids_app.reports import advice, methods
-from bids_app.reports.links import report_path, study_block
+from bids_app.reports.links import records_checksum, report_path, study_block
 from bids_app.reports.page import write_page
 from bids_app.reports.sections import Section
 from bids_app.reports.side_by_side import SideBySide
@@ -25,12 +25,13 @@ def write_subject_report(
     output_dir: Path, subject: str, dataset: Dataset | None = None, others: Sequence[str] = ()
 ) -> None:
     """`others` are the subjects that have a page or will have, in order."""
-    sections = _sections(output_dir, subject, dataset)
+    records, sections = records_checksum(output_dir, subject), _sections(output_dir, subject, dataset)
     kinds = {kind: [own for own in sections if own.kind == kind and own.values is not None] for kind in RECORDS}
     write_page(
         "subject.html",
         report_path(output_dir, subject),
         subject=subject,
+        records=records,
         sections=sections,
         comparisons=[SideBySide(own) for own in kinds.values() if own],
         study=study_block(subject, others),

@@ -1,5 +1,6 @@
 """Tables as the pages show them: text cells under plain headings. `scripts/tables.js` searches and sorts them."""
 
+import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import groupby
@@ -37,7 +38,7 @@ class Table:
 
 def number(value: Any, decimals: int | None = None, *, signed: bool = False) -> str:
     """Without `decimals`, three significant digits."""
-    if pd.isna(value):
+    if pd.isna(value) or math.isinf(value):
         return "n/a"
     if decimals is None:
         decimals = 0 if value == int(value) else min(max(2 - int(f"{value:.2e}".partition("e")[2]), 0), 6)

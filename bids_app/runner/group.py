@@ -4,6 +4,7 @@ import logging
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
+from functools import cache
 from pathlib import Path
 
 from threadpoolctl import threadpool_limits
@@ -14,6 +15,7 @@ from bids_app.group.analysis import Analysis, analyse
 from bids_app.group.centiles import centile_table
 from bids_app.group.collect import collect, collect_ratings
 from bids_app.group.lesions import LesionStudy, collect_lesions
+from bids_app.group.study import Study
 from bids_app.group.summary import Summary, summarise
 from bids_app.io.status import find_prefixes
 from bids_app.runner.scratch import run_scratch
@@ -76,28 +78,38 @@ def _compute(settings: GroupSettings, failures: Failures, wmh: LesionStudy | Non
     with failures.of("The saved norms"):
         norms = norms or saved.read_norms(settings.folder)
     named = [own.site_column for own in (asked, norms, *definitions) if own]
-    study = collect(settings, {(name or "site").strip().lower() for name in named}, wmh)
-    for warning in study.warnings:  # before the models, whose errors they may explain
-        log.warning("%s", warning)
+    sites, told = {(name or "site").strip().lower() for name in named}, set[str]()
+
+    def tell(warnings: list[str], start: str = "") -> None:
+        for warning in warnings:
+            if warning not in told:
+                log.warning("%s%s", start, warning)
+        told.update([] if start else warnings)
+
+    @cache
+    def study_with(kept_ratings: Path | None) -> Study:
+        """Ratings decide which scans give a session's lesions, so each file of them needs a study of its own."""
+        study = collect(settings, sites, wmh, kept_ratings)
+        tell(study.warnings)  # before the models, whose errors they may explain
+        return study
+
+    study_with(None)
     analyses = []
     for own in definitions:
         with failures.of(_saved(own.name), asked=own is asked):
-            analyses.append(analyse(study, own, settings.output_dir))
+            analyses.append(analyse(study_with(own.ratings), own, settings.output_dir))
     analyses.sort(key=lambda analysis: analysis.name or "")
     unnamed = next((own.design.settings for own in analyses if not own.name), AnalysisSettings())
-    summary = summarise(study, _overview(asked, unnamed))
+    summary = summarise(study_with(unnamed.ratings), _overview(asked, unnamed))
     if norms:
         with failures.of("The saved norms", asked=bool(settings.norms)):
             summary.tables["centiles"], notes = centile_table(summary.study, norms)
             summary.warnings.extend(notes)
-    for warning in summary.warnings[len(study.warnings) :]:
-        log.warning("%s", warning)
-    log.info("%d of %d scans are included", summary.design.excluded.isna().sum(), len(study.scans))
+    tell(summary.warnings)
+    log.info("%d of %d scans are included", summary.design.excluded.isna().sum(), len(summary.study.scans))
     for analysis in analyses:
         start = f"{analysis.name}: " if analysis.name else ""
-        for warning in analysis.warnings:
-            if warning not in summary.warnings:
-                log.warning("%s%s", start, warning)
+        tell(analysis.warnings, start)
         for sentence in (analysis.sentence, *(finding.sentence for finding in analysis.findings)):
             log.info("%s%s", start, sentence)
     summary.warnings[:0] = failures.messages

@@ -7,6 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 from urllib.parse import quote
 
+from bids_app.anatomy.screening import WRONG_POSE, WRONG_SHAPE
 from bids_app.errors import BidsAppError
 from bids_app.io.atomic import write_json
 from bids_app.io.scan import Scan
@@ -50,7 +51,8 @@ def run_stages(works: list[Work], scratch: Path, threads: int) -> Iterator[tuple
 
 def _concluded(work: Work, outcome: Outcome, staged: Path) -> Status:
     if outcome.fatal:
-        drawn = [path for ending, path in outcome.files.items() if outputs.is_head_figure(ending)]
+        faceless = not outcome.fatal.message.startswith((WRONG_SHAPE, WRONG_POSE))  # or the mask may take in the face
+        drawn = [path for ending, path in outcome.files.items() if faceless and outputs.is_head_figure(ending)]
         names = [name for path in drawn for name in _stage(path, work.job.scan, staged)]
         return replace(work.record().failed(outcome.fatal), seconds=outcome.seconds, outputs=names)
     device = work.job.settings.resources.device if work.stage.models else "cpu"

@@ -24,6 +24,7 @@ FlagCode = Literal[
     "enhancement",
     # Lesions.
     "doubtful_contrast",
+    "doubtful_mask",
     "cut_lesion",
     "raters_disagree",
     "lesion_touches",
@@ -48,6 +49,10 @@ FailureCode = Literal[
     "file_in_the_way",
     "uncoded",
 ]
+
+# Why the surfaces are refused. That is no fault of its own: another flag says why there is no thickness.
+NEEDS_THICKNESS = "surfaces need a scan that gives thickness"
+NO_SURFACES = "A scan without thickness has no surfaces or areas."
 
 
 @dataclass(frozen=True)

@@ -1,8 +1,8 @@
 // The ratings and notes made in this browser, beside those of the file that the statistics used.
 //
-// Each scan has a key of its own in localStorage, so that no tab can erase another's work. An edit has its `rating`,
-// `note` and `time`; when it was first `saved`; and the ratings that it is `known` to replace, filed or saved.
-// `replacedSave` is when the last of those was saved.
+// Each scan has a key of its own in localStorage, so that no tab can erase another's work. An edit has its `rating`
+// and `time`; a `note`, if that was changed; when it was first `saved`; and the ratings that it is `known` to replace,
+// filed or saved. `replacedSave` is when the last of those was saved.
 
 const PREFIX = `bids_app rating ${location.pathname} `;
 const FORMER_KEY = `bids_app ratings ${location.pathname}`; // before 0.4.0, one for all scans
@@ -12,7 +12,7 @@ export class Ratings {
     Object.assign(this, { filed, edits: new Map(), kept: true });
     this.withStorage(() => {
       for (const [scan, { rating, replaced }] of Object.entries(JSON.parse(localStorage.getItem(FORMER_KEY)) ?? {})) {
-        const edit = { rating, note: this.inFile(scan).note, time: 0, known: [replaced] };
+        const edit = { rating, time: 0, known: [replaced] };
         if (localStorage.getItem(PREFIX + scan) === null) localStorage.setItem(PREFIX + scan, JSON.stringify(edit));
       }
       localStorage.removeItem(FORMER_KEY);
@@ -50,23 +50,29 @@ export class Ratings {
     return { rating: this.filed.ratings[scan] ?? null, note: this.filed.notes[scan] ?? "" };
   }
 
+  inBrowser(scan) {
+    const { rating, note = this.inFile(scan).note } = this.edits.get(scan);
+    return { rating, note };
+  }
+
   isFiled(scan) {
-    const edit = this.edits.get(scan), { rating, note } = this.inFile(scan);
+    const edit = this.inBrowser(scan), { rating, note } = this.inFile(scan);
     return edit.rating === rating && edit.note.trim() === note;
   }
 
-  /** The file was written later, and it either had the edit once, or has a rating that the edit never saw. */
+  /** The file has a rating that the edit never saw, whatever its date; or it is later, and has dropped one. */
   isOverruled(scan) {
-    const { saved, time, known } = this.edits.get(scan);
-    return this.filed.modified > (saved ?? time) && (saved !== undefined || !known.includes(this.inFile(scan).rating));
+    const { rating, saved, time, known } = this.edits.get(scan), filed = this.inFile(scan).rating;
+    const unseen = filed !== rating && !known.includes(filed);
+    return (unseen && filed !== null) || (this.filed.modified > (saved ?? time) && (unseen || saved !== undefined));
   }
 
   /** What holds now. `status` is unsaved, saved or overruled, unless the file has just that. */
   get(scan) {
     const edit = this.edits.get(scan);
     if (!edit) return this.inFile(scan);
-    if (this.isFiled(scan)) return { ...this.inFile(scan), status: this.undoesASave(edit) ? "unsaved" : undefined };
-    const browser = { rating: edit.rating, note: edit.note };
+    const browser = this.inBrowser(scan);
+    if (this.isFiled(scan)) return { ...browser, status: this.undoesASave(edit) ? "unsaved" : undefined };
     if (this.isOverruled(scan)) return { ...this.inFile(scan), status: "overruled", browser };
     return { ...browser, status: edit.saved === undefined ? "unsaved" : "saved" };
   }
@@ -77,11 +83,11 @@ export class Ratings {
   }
 
   set(scan, changes) {
-    const { rating, note, status } = this.get(scan);
+    const { rating, status } = this.get(scan);
     const earlier = ["unsaved", "saved"].includes(status) ? this.edits.get(scan) : { known: [] };
     const known = new Set([this.inFile(scan).rating, ...earlier.known, ...(status === "saved" ? [rating] : [])]);
     const replacedSave = earlier.saved ?? earlier.replacedSave;
-    this.store(scan, { rating, note, ...changes, time: Date.now(), known: [...known], replacedSave });
+    this.store(scan, { rating, note: earlier.note, ...changes, time: Date.now(), known: [...known], replacedSave });
   }
 
   withStatus(...statuses) {
