@@ -7,7 +7,6 @@ import json
 import sys
 from pathlib import Path
 
-import ants
 import clinical
 import nibabel as nib
 import numpy as np
@@ -30,7 +29,7 @@ CASES = {
 
 
 def scores(bids: Path, output: Path, subjects: list[str], *options: object) -> dict[str, object]:
-    """`dice_at_1_mm` is on the raters' own grid; the other scores are on the scan's."""
+    """`dice_at_1_mm` and `stray_ml`, the parts that miss the tumour, are on the raters' own grid."""
     manual = GLIOMA / "derivatives" / "manual"
     options = "--lesions", "glioma", "--raters", manual, "--participant-label", *subjects, *options
     bids_app(bids, output, "participant", *options)
@@ -40,26 +39,23 @@ def scores(bids: Path, output: Path, subjects: list[str], *options: object) -> d
         theirs, ours = (nib.load(root / name / "anat" / f"{name}_label-L_mask.nii.gz") for root in (manual, output))
         first, second = theirs.get_fdata() > 0.5, resample_from_to(ours, theirs, order=0).get_fdata() > 0.5
         table.loc[name, "dice_at_1_mm"] = 2 * (first & second).sum() / (first.sum() + second.sum())
+        parts, _ = ndimage.label(second, np.ones((3, 3, 3)))
+        table.loc[name, "stray_ml"] = (second & ~np.isin(parts, parts[first])).sum() / 1000
     summary = table.select_dtypes("number").agg(["mean", "std", "min", "median", "max"])
-    return summary.round(3).to_dict() | {"each_dice": table["dice"].round(3).to_dict()}
+    return summary.round(3).to_dict() | {
+        f"each_{name}": table[name].round(3).to_dict() for name in ("dice", "stray_ml")
+    }
 
 
-def false_tumour(output: Path) -> dict[str, dict[str, float]]:
-    """The brain is the labelled tissue of the session's T1w scan, closed over its sulci."""
-    bids_app(DATA / "heads", output, "participant", "--lesions", "glioma", "--participant-label", "ms01", "ms20")
-    results = {}
-    for path in sorted(output.glob("sub-*/**/*_label-L_mask.nii.gz")):
-        prefix = str(path).removesuffix("_label-L_mask.nii.gz")
-        lesion, ids = ants.image_read(str(path)), ants.image_read(f"{prefix}_desc-aparcaseg_dseg.nii.gz")
-        tissue = ids.new_image_like(ndimage.binary_closing(ids.numpy() > 0, np.ones((9, 9, 3))).astype(np.float32))
-        transforms = [f"{prefix}_from-FLAIR_to-T1w_mode-image_xfm.mat"]
-        brain = ants.apply_transforms(lesion.clone("float"), tissue, transforms, whichtoinvert=[True]).numpy() > 0.5
-        ml = lesion.numpy() * np.prod(lesion.spacing) / 1000
-        results[Path(prefix).name] = {
-            "inside_ml": round(float(ml[brain].sum()), 2),
-            "outside_ml": round(float(ml[~brain].sum()), 2),
-        }
-    return results
+def false_tumour(output: Path) -> dict[str, float]:
+    """In people with multiple sclerosis whom training never saw. All but one have their skull."""
+    output.mkdir(exist_ok=True)
+    (only_flair := output / "filter.json").write_text('{"t1w": {"acquisition": "*"}}')
+    for dataset, subjects in {"heads": ["ms01", "ms20"], "wmh": held_out_subjects("wmh")}.items():
+        options = "--lesions", "glioma", "--bids-filter-file", only_flair, "--participant-label", *subjects
+        bids_app(DATA / dataset, output / dataset, "participant", *options)
+    paths = sorted(output.glob("*/sub-*/**/*_lesion.tsv"))
+    return {path.name.removesuffix("_lesion.tsv"): pd.read_csv(path, sep="\t")["value"][0] for path in paths}
 
 
 def main(output: Path, bundles: list[Path]) -> None:
@@ -73,7 +69,7 @@ def main(output: Path, bundles: list[Path]) -> None:
         card = json.loads((bundle / "glioma.json").read_bytes())
         results[bundle.name] = {"recipe": card["recipe"], "validation": card["validation_accuracy"]}
         results[bundle.name] |= scores(GLIOMA, output / bundle.name, subjects, "--model", bundle)
-    record("glioma", results | {"multiple_sclerosis": false_tumour(output / "ms")})
+    record("glioma", results | {"multiple_sclerosis_ml": false_tumour(output / "ms")})
 
 
 if __name__ == "__main__":

@@ -84,6 +84,8 @@ def main(output: Path, options: list[object]) -> None:
             drawn = nib.Nifti1Image(mask.astype(np.uint8), image.affine)
             make_dataset(truth, {f"sub-{label}/anat/sub-{label}_label-WMH_mask.nii.gz": drawn})
     shutil.rmtree(runs, ignore_errors=True)
+    (only_flair := output / "filter.json").write_text('{"t1w": {"acquisition": "*"}}')
+    options = [*options, "--bids-filter-file", only_flair]
     chosen = "--participant-label", *held_out_subjects("wmh")
     test = measured(WMH, runs / "test", "--raters", WMH / "derivatives/manual", *chosen, *options)
     simulated = measured(bids, runs / "simulated", "--raters", truth, *options)

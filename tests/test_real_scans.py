@@ -158,4 +158,15 @@ def test_little_is_called_tumour_in_multiple_sclerosis(tmp_path):
     result = command(DATA / "heads", tmp_path / "out", *GLIOMA, "--bids-filter-file", tmp_path / "filter.json")
     assert result.returncode == 0, result.stderr
     volumes = [read_tsv(path)["value"][0] for path in tmp_path.glob("out/sub-*/**/sub-*_lesion.tsv")]
-    assert (len(volumes), max(volumes) < 3) == (3, True)
+    assert (len(volumes), max(volumes) < 1) == (3, True)
+
+
+def test_white_matter_lesions_on_the_test_split(tmp_path):
+    wmh, output = DATA / "wmh", tmp_path / "out"
+    (tmp_path / "filter.json").write_text('{"t1w": {"acquisition": "*"}}')
+    subjects = read_tsv(wmh / "participants.tsv").query("split == 'test'")["participant_id"]
+    options = "--raters", wmh / "derivatives" / "manual", "--participant-label", *subjects
+    options += "--lesions", "wmh", "--bids-filter-file", tmp_path / "filter.json"
+    assert in_process(wmh, output, "participant", *options) == in_process(wmh, output, "group") == 0
+    dice = read_tsv(output / "group" / "wmh_rater_scores.tsv")["dice"]
+    assert (len(dice), dice.mean() > 0.7) == (3, True)
