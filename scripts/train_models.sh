@@ -1,13 +1,13 @@
 #!/usr/bin/env bash
 # Train the shipped models. Usage: scripts/train_models.sh DATA OUT [STAGE...] [-- OPTION...]
-# DATA holds t1w/, heads/, labelmaps/ and glioma/; docs/training.md describes them. Running it again resumes.
+# DATA holds t1w/, heads/, labelmaps/, glioma/ and wmh/; docs/training.md describes them. Running it again resumes.
 set -euo pipefail
 data=$1 out=$2
 shift 2
 stages=()
 while (($#)) && [[ $1 != -- ]]; do stages+=("$1") && shift; done
 options=("${@:2}")
-((${#stages[@]})) || stages=(brainmask-first brainmask parcels anatomy-first anatomy-second anatomy glioma-first glioma-second glioma)
+((${#stages[@]})) || stages=(brainmask{-first,} parcels anatomy{-first,} glioma{-first,-second,-third,} wmh{-first,-second,})
 
 scans=(
     --credit "OpenNeuro ds002422 (CC0), with FreeSurfer labels"
@@ -27,9 +27,19 @@ ixi=(
 )
 mask=(--task brainmask --validation-label avanto07 ixi521 "${maps[@]}" "${ixi[@]}")
 anatomy=(--task anatomy --validation-label avanto05 "${maps[@]}")
-glioma=(--task glioma --credit "BraTS: Menze et al. 2015, Bakas et al. 2017, Baid et al. 2021 (CC BY 4.0)")
+brats=(--credit "BraTS: Menze et al. 2015, Bakas et al. 2017, Baid et al. 2021 (CC BY 4.0)")
+ms=(
+    --credit "The Ljubljana MS database, Lesjak et al. 2018 (CC BY)"
+    --credit "Sample scans of Bashiri Bawil et al., arXiv 2506.07123 (MIT)"
+)
 two=(--validation-label brats00310 brats01480)
 eight=("${two[@]}" brats01212 brats01229 brats01243 brats01483 brats01427 brats00144)
+sclerosis=(--add-dataset "$data/wmh" "$data/wmh/derivatives/manual" "${ms[@]}")
+wmh=(--task wmh "${ms[@]}" "${maps[@]}" --lesion-shapes "$data/wmh/sourcedata/shapes")
+healthy=(--add-dataset "$data/glioma" "$data/glioma/derivatives/manual" "${brats[@]}" --participant-label ljubljana{07,19} thick0{1,3,5})
+hosts() {  # of the glioma training people, less those eight, the ones whose place meets an awk condition
+    awk '$3 == "train" {print $1}' "$data/glioma/participants.tsv" | grep -vFf <(printf '%s\n' "${eight[@]:1}") | awk "$1"
+}
 
 for stage in "${stages[@]}"; do
     case $stage in
@@ -41,13 +51,18 @@ for stage in "${stages[@]}"; do
     anatomy) own=("${anatomy[@]}" --steps 4200 --model "$out/anatomy-second" --learning-rate 0.005 --seed 4) ;;
     glioma-first) own=("${eight[@]}" --steps 600) ;;
     glioma-second) own=("${eight[@]}" --steps 3000 --model "$out/glioma-first" --learning-rate 0.008 --seed 1) ;;
-    glioma) own=("${two[@]}" --steps 2000 --model "$out/glioma-second" --learning-rate 0.004 --seed 2) ;;
+    glioma-third) own=("${two[@]}" --steps 2000 --model "$out/glioma-second" --learning-rate 0.004 --seed 2) ;;
+    glioma) own=("${two[@]}" thick01 "${sclerosis[@]}" --steps 1800 --model "$out/glioma-third" --learning-rate 0.003 --seed 3) ;;
+    wmh-first) own=(--validation-label thick01 --steps 1000) ;;
+    wmh-second) own=("${healthy[@]}" $(hosts 'NR % 2 == 0') --validation-label thick01 brats01480 brats01212 --steps 2500 --model "$out/wmh-first" --learning-rate 0.008 --seed 1) ;;
+    wmh) own=("${healthy[@]}" $(hosts 'NR % 2 || NR % 8 == 0') --validation-label brats01480 brats01212 --steps 3600 --model "$out/wmh-second" --learning-rate 0.007 --seed 2) ;;
     glioma-nyul) own=("${eight[@]}" --steps 600 --normalisation nyul) ;;  # this and the next are only compared
     glioma-paper) own=("${two[@]}" --steps 2400 --recipe paper) ;;
     *) echo "no stage $stage" >&2 && exit 64 ;;
     esac
     case $stage in
-    glioma*) dataset=("$data/glioma" --labels "$data/glioma/derivatives/manual" "${glioma[@]}") ;;
+    glioma*) dataset=("$data/glioma" --labels "$data/glioma/derivatives/manual" --task glioma "${brats[@]}") ;;
+    wmh*) dataset=("$data/wmh" --labels "$data/wmh/derivatives/manual" "${wmh[@]}") ;;
     *) dataset=("$data/t1w" --labels "$data/t1w/derivatives/freesurfer" "${scans[@]}") ;;
     esac
     bids_app "${dataset[0]}" "$out/$stage" train "${dataset[@]:1}" "${own[@]}" "${options[@]}"

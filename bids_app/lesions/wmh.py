@@ -7,6 +7,7 @@ et al., a first pass finds the normal white matter, and the second sees the scan
 import numpy as np
 import torch
 from scipy import ndimage
+from torch.nn import functional
 
 from bids_app.image.morphology import large_components
 from bids_app.lesions.segmentation import scaled_intensity
@@ -22,10 +23,10 @@ RIM_MM, HALO_MM = 3, 20  # around a tumour
 
 def logits_of(network: Network, images: torch.Tensor) -> torch.Tensor:
     """From (batch, x, y, z) to (batch, x, y, z, outputs). Two slices go in as two channels, which halves the work."""
-    depth = images.shape[-1]
-    pairs = torch.cat([images, images[..., depth - depth % 2 :]], dim=-1).unflatten(-1, (-1, 2))
+    x, y, z = images.shape[1:]
+    pairs = functional.pad(images, (0, -z % 16, 0, -y % 8, 0, -x % 8)).unflatten(-1, (-1, 2))  # with air, not tissue
     logits = network.head(features_of(network, scaled_intensity(pairs).movedim(-1, 1)))
-    return logits.unflatten(-1, (2, -1)).flatten(3, 4)[:, :, :, :depth]
+    return logits.unflatten(-1, (2, -1)).flatten(3, 4)[:, :x, :y, :z]
 
 
 @torch.inference_mode()
@@ -49,7 +50,7 @@ def find_lesions(brain: Volume, network: Network) -> tuple[Volume, Volume]:
     """The probability of lesion, and the lateral ventricles. The answers for the scan and its mirror are averaged."""
     image = brain.data / np.float32(white_level(brain, network))
     found = (probabilities(image, network) + probabilities(image[::-1], network)[::-1]) / 2
-    ventricles = large_components(found[..., VENTRICLE] > IN_VENTRICLE, MIN_VENTRICLE_MM3)
+    ventricles = large_components((found[..., VENTRICLE] > IN_VENTRICLE) & (image > 0), MIN_VENTRICLE_MM3)
     return brain.like(found[..., LESION] * (image > 0)), brain.like(ventricles)
 
 

@@ -34,7 +34,8 @@ RANGES = {
     "ids": (0, 255),  # of a label map: its id, or 255 less its excess over 500
 }
 TUMOUR_MM = 20  # nearer, nothing is taken to be healthy
-STRAY_MM3, NORMAL_MM3 = 1000, 1500  # of ventricle and of lesion, as the teacher finds them
+STRAY_MM3, NORMAL_MM3 = 1000, 1200  # of ventricle and of lesion, as the teacher finds them
+FAINTEST = 1.24  # of white matter: a lesion has a core above this
 MNI_CENTRE = np.array([0, -21, 9])  # of the brain
 
 
@@ -121,12 +122,14 @@ def real_host(scan: LabelledFlair, teacher: Network | None) -> Host:
     if teacher:
         level = wmh.white_level(brain, teacher)
         found = wmh.probabilities(brain.data / np.float32(level), teacher)
+        found *= inside[..., None]
         found[..., wmh.VENTRICLE] *= large_components(found[..., wmh.VENTRICLE] > wmh.IN_VENTRICLE, STRAY_MM3)
     lesion, weight = scan.drawn.on(brain.grid).data, scan.drawn.like(np.ones_like(scan.drawn.data))
     weight = weight.on(brain.grid, "nearest").data | ~inside
     if scan.kind == "glioma":
         weight &= _distance(lesion > 0.5) > TUMOUR_MM
-        weight &= ~_unmarked_lesions(found, weight, np.argwhere(inside.any(axis=(1, 2))).mean())
+        bright = weight & (brain.data > FAINTEST * level)
+        weight &= ~_unmarked_lesions(found, bright, np.argwhere(inside.any(axis=(1, 2))).mean())
         lesion = 0 * lesion
     maps = {
         "white": np.maximum(found[..., wmh.WHITE], lesion * (found[..., wmh.WHITE] > 0.1)),
@@ -170,14 +173,14 @@ def _bent_lattice(rng: Rng, centre: torch.Tensor, matrix: torch.Tensor, amplitud
     return torch.stack([filtered(own, hats) for own in knots.unbind(-1)]).movedim(0, -1)
 
 
-def _unmarked_lesions(found: np.ndarray, healthy: np.ndarray, midline: float) -> np.ndarray:
+def _unmarked_lesions(found: np.ndarray, bright: np.ndarray, midline: float) -> np.ndarray:
     """Many people with a tumour also have vascular lesions, which must not be taught as normal.
 
     These are what the teacher finds amid white matter. What it finds in cortex, in CSF or on the midline is an error,
     and in a brain with little else, what it finds at the ventricles' walls is a normal cap or lining.
     """
     white, ventricle = (ndimage.uniform_filter(found[..., index], 9) for index in (wmh.WHITE, wmh.VENTRICLE))
-    likely = healthy & (found[..., wmh.LESION] > 0.3) & (white + ventricle > 0.7) & (white > 0.5)
+    likely = bright & (found[..., wmh.LESION] > 0.3) & (white + ventricle > 0.7) & (white > 0.5)
     likely[np.abs(np.arange(len(likely)) - midline) < 7] = False
     if (found[likely, wmh.LESION] > 0.5).sum() < NORMAL_MM3:
         likely &= ventricle < 0.01

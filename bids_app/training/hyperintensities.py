@@ -90,7 +90,7 @@ def add_lesions(rng: Rng, patch: Patch, shapes: Shapes, slice_mm: float) -> None
 
     room = ramp(patch.white, 0.3, 0.7) * (1 - patch.lesion)
     grain = rng.uniform(0, 0.2) * noise(6) + rng.uniform(0, 0.15) * noise(1.8)
-    level = 1 + np.exp(rng.uniform(np.log(0.3), np.log(1.15))) * grain.exp()
+    level = 1 + np.exp(rng.uniform(np.log(0.35), np.log(1.15))) * grain.exp()
     halo = rng.uniform(0, 0.45) * smoothed(profile * room, 3)
     patch.image += profile.maximum(halo) * room * (level - smoothed(patch.image, 1).clamp(min=1)).clamp(min=0)
     lesion = ramp(profile, EDGE - 0.08, EDGE + 0.08) * room

@@ -21,7 +21,7 @@ from bids_app.training.samples import Sample
 from bids_app.training.textures import smoothed
 
 BATCH = 3
-SHARES = {"painted": 0.4, "glioma": 0.33, "wmh": 0.27}  # of the patches, by their source
+SHARES = {"painted": 0.36, "glioma": 0.32, "wmh": 0.32}  # of the patches, by their source
 DICE_SMOOTHING = 80.0  # voxels
 TEACHER_WEIGHT = 0.3  # of its white matter and ventricles, beside a label map's
 VALIDATION_PATCHES = 36
