@@ -50,6 +50,7 @@ def test_the_functions_give_the_commands_results(script, demo, glioma):
     Path("OUT").symlink_to(output := demo / "derivatives")
     names = runpy.run_path(script(FUNCTIONS))
     assert (names["lesions"].table["value"][0] < 1, len(names["lesions"].regions)) == (True, 5)
+    assert [flag.code for flag in names["lesions"].flags] == ["tumour_excluded"]
     assert names["result"].table.equals(read_tsv(output / of(1, "morph.tsv")))
     assert names["result"].quality == read_results(output, Path(of(1, "")[:-1])).status.quality
     assert np.array_equal(names["points"], nib.load(output / of(1, "hemi-L_pial.surf.gii")).agg_data("pointset"))

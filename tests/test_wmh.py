@@ -2,6 +2,8 @@
 
 import shutil
 import subprocess
+from dataclasses import replace
+from pathlib import Path
 
 import nibabel as nib
 import numpy as np
@@ -14,13 +16,14 @@ from phantoms import as_flair
 from scipy import ndimage
 from scipy.spatial.transform import Rotation
 
-import bids_app
 from bids_app.io.images import load_volume
+from bids_app.io.results import read_results
+from bids_app.io.status import read_status, status_path, write_status
 from bids_app.lesions import extent, wmh
 from bids_app.networks.cards import find_cards, read_card
 from bids_app.stats.overlap import dice
 from bids_app.stats.raters import lesion_f1
-from bids_app.training import hosts, hyperintensities
+from bids_app.training import flair_synthesis, grafts, hosts
 from bids_app.volume import Volume
 
 BOTH = "simulated1"  # has the demo's T1w, which is the same head
@@ -115,23 +118,20 @@ def test_either_kind_alone_finds_nothing_left_to_do(run, capsys):
         assert "\tuse\t" not in capsys.readouterr().out
 
 
-def test_corrections_replace_the_mask_and_a_new_tumour_is_noticed(run, glioma, tmp_path):
+def test_a_tumour_that_was_found_later_is_flagged(run, tmp_path):
+    prefix = Path(f"sub-{BOTH}/anat/sub-{BOTH}")
+    shutil.copytree(run[1] / prefix.parent, tmp_path / prefix.parent)
+    record = read_status(path := status_path(tmp_path, prefix, "WMH"))
+    write_status(replace(record.flagged([]), provenance=record.provenance | {"options": {"FLAIR": None}}), path)
+    assert [flag.code for flag in read_results(tmp_path, prefix, "WMH").status.flags] == ["tumour_counted"]
+
+
+def test_a_corrected_mask_replaces_the_networks(run, tmp_path):
     bids, output = run[0], shutil.copytree(run[1], tmp_path / "out")
-    options = bids, output, "participant", "--participant-label", "alone", "--lesions"
-    tumour = make_dataset(tmp_path / "tumour", {name_of("alone", "label-L_mask"): nifti(glioma[1])})
-    assert in_process(*options, "glioma", "--derivatives", tumour) == in_process(bids, output, "group") == 0
-    assert "Run --lesions wmh again" in read_tsv(output / "group/wmh.tsv").set_index("scan").loc["sub-alone", "reason"]
-    assert in_process(*options, "wmh", "--derivatives", bids.parent / "rater") == 0
+    options = "--participant-label", "alone", "--lesions", "wmh", "--derivatives", bids.parent / "rater"
+    assert in_process(bids, output, "participant", *options) == 0
     assert np.array_equal(mask_of(output, "alone"), run[2])
     assert lesion_ml(output, "alone", TABLE) == pytest.approx(run[2].sum() * 3 / 1000, rel=1e-4)
-
-
-def test_python_gives_the_commands_numbers(run):
-    bids, output, _ = run
-    result = bids_app.segment_lesions(bids / name_of(BOTH), "wmh", tumour=output / name_of(BOTH, "label-L_mask"))
-    expected = read_tsv(output / f"sub-{BOTH}/anat/sub-{BOTH}_{TABLE}.tsv")
-    assert list(result.table["value"]) == pytest.approx(list(expected["value"]), rel=0.01)
-    assert [flag.code for flag in result.flags] == ["tumour_excluded"]
 
 
 def test_the_shipped_model_can_be_fine_tuned(run, tmp_path):
@@ -146,12 +146,12 @@ def test_painted_lesions_are_bright_lie_in_white_matter_and_keep_their_volume_in
     host = hosts.labelled_host(demo / "derivatives" / name_of(BOTH, "desc-aparcaseg_dseg"))
     rng, true, taught = np.random.default_rng(0), 0, 0
     for _ in range(12):
-        hyperintensities.paint(rng, patch := host.patch(rng, "white"))
+        flair_synthesis.paint(rng, patch := host.patch(rng, "white"))
         normal = patch.image.clone()
-        hyperintensities.add_lesions(rng, patch, hosts.Shapes([]), 1)
+        grafts.add_lesions(rng, patch, hosts.Shapes([]), 1)
         assert (patch.white[patch.lesion > 0] > 0.5).all()
         assert (patch.lesion > 0.5).sum() < 200 or (patch.image - normal)[patch.lesion > 0.5].median() > 0.1
-        image, targets = hyperintensities.scanned(rng, patch, slice_mm=1, painted=True)
+        image, targets = flair_synthesis.scanned(rng, patch, slice_mm=1, painted=True)
         assert torch.isfinite(image).all()
         true, taught = true + patch.lesion.sum(), taught + targets[..., wmh.LESION].sum()
     assert (true > 5000, float(taught / true)) == (True, pytest.approx(1, abs=0.1))

@@ -12,7 +12,7 @@ from bids_app.lesions import wmh
 from bids_app.networks.architecture import Architecture, Network
 from bids_app.networks.bundle import load_model
 from bids_app.networks.cards import find_cards
-from bids_app.training import hyperintensities
+from bids_app.training import flair_synthesis, grafts
 from bids_app.training.augment import Rng
 from bids_app.training.flairs import mask_dice, prepare_flairs
 from bids_app.training.hosts import Host, Shapes, labelled_host, real_host
@@ -89,10 +89,10 @@ class WmhLesson:
         chances = (0.25, 0.2, 0.55) if source == "wmh" else (0.35, 0.65, 0)
         patch = host.patch(rng, str(rng.choice(["brain", "white", "lesion"], p=chances)))
         if source == "painted":
-            hyperintensities.paint(rng, patch)
+            flair_synthesis.paint(rng, patch)
         elif source == "wmh":  # fainter or brighter lesions
             change = rng.uniform(-0.25, 0.4) * (2 * smoothed(patch.lesion, 1.5)).clamp(max=1)
             patch.image += change * (patch.image - 1).clamp(min=0)
         if rng.random() < {"painted": 1, "glioma": 0.7, "wmh": 0.25}[source]:
-            hyperintensities.add_lesions(rng, patch, self.shapes, host.slice_mm)
-        return hyperintensities.scanned(rng, patch, slice_mm=host.slice_mm, painted=source == "painted")
+            grafts.add_lesions(rng, patch, self.shapes, host.slice_mm)
+        return flair_synthesis.scanned(rng, patch, slice_mm=host.slice_mm, painted=source == "painted")
