@@ -21,7 +21,7 @@ PATCH = (48, 48, 48)
 SPACING_MM = segmentation.SPACING_MM["glioma", "default"]
 FAR_MM = 20.0  # outside the brain
 DICE_SMOOTHING = 150.0  # voxels
-WITHOUT_TUMOUR = 0.2  # the share of patches from scans without one, if there are any
+WITHOUT_TUMOUR = 0.12  # the share of patches from scans without one, if there are any
 
 
 class GliomaLesson:
@@ -62,8 +62,8 @@ class GliomaLesson:
             image, tumour = _with_graft(rng, image, tumour, depth, points, _any(rng, self.donors))
         if rng.random() < 0.3:
             image = _with_plaques(rng, image, tumour, depth)
-        if rng.random() < 0.15:
-            image = _with_bands(rng, image, tumour, depth)
+        if rng.random() < 0.3 and not tumour.any():  # raters count a band that joins a tumour as part of it
+            image = _with_bands(rng, image, depth)
         if rng.random() < 0.25:
             image = _with_bright_edge(rng, image, tumour, depth)
         if host.has_skull or rng.random() < 0.55:
@@ -146,11 +146,11 @@ def _with_plaques(rng: Rng, image: torch.Tensor, tumour: torch.Tensor, depth: to
     return image + spots * (1 - tumour) * rng.uniform(0.2, 0.7)
 
 
-def _with_bands(rng: Rng, image: torch.Tensor, tumour: torch.Tensor, depth: torch.Tensor) -> torch.Tensor:
+def _with_bands(rng: Rng, image: torch.Tensor, depth: torch.Tensor) -> torch.Tensor:
     """Add confluent vascular lesions along the ventricles of both sides."""
-    near = augment.blurred(((image < 0.6) & (depth > 24)) * (1 - tumour), np.array([0, 1, 1, 1]) * rng.uniform(1.5, 3))
+    near = augment.blurred(((image < 0.6) & (depth > 24)).float(), np.array([0, 1, 1, 1]) * rng.uniform(1.5, 3))
     field = (near + 1e-4).log() + rng.uniform(2, 3.5) + 0.7 * augment.smooth_noise(rng, PATCH, 10, 2)
-    bands = field.clamp(0, 1) * ((depth - 16) / 6).clamp(0, 1) * (image > 0.75) * (1 - tumour)
+    bands = field.clamp(0, 1) * ((depth - 16) / 6).clamp(0, 1) * (image > 0.75)
     return image + bands * (rng.uniform(1.25, 1.7) - image.clamp(min=1)).clamp(min=0)
 
 
