@@ -72,6 +72,12 @@ def healthy_hemispheres(output: Path, *options: object) -> dict[str, object]:
     return summarised(pd.DataFrame(rows).T)
 
 
+def timed(output: Path, *options: object) -> dict[str, object]:
+    """One 1 mm scan, from the command's start to its report."""
+    cost = bids_app(WMH, output, "participant", "--lesions", "wmh", "--participant-label", "ljubljana26", *options)
+    return vars(cost) | {"steps": status_of(output, "sub-ljubljana26", "WMH")["seconds"]}
+
+
 def summarised(table: pd.DataFrame) -> dict[str, object]:
     return pd.concat([table, table.agg(["mean", "median"])]).round(3).to_dict("index")
 
@@ -93,16 +99,13 @@ def main(output: Path, options: list[object]) -> None:
     thick = volumes.filter(regex="thick$").rename(lambda name: name.removesuffix("thick"))
     grafts, atrophic = (simulated.filter(like=name, axis=0)[SCORES].dropna() for name in ("graft", "atrophic"))
     line = stats.linregress(grafts["reference_ml"], grafts["volume_ml"])
-    cost = bids_app(
-        WMH, runs / "timed", "participant", "--lesions", "wmh", "--participant-label", "ljubljana26", *options
-    )
     results = {
         "test_split": summarised(test[SCORES].assign(volume_error=test["volume_ml"] / test["reference_ml"] - 1)),
         "change_in_5_mm_slices": (thick / volumes[thick.index] - 1).round(3).to_dict(),
         "grafts": {"slope": round(line.slope, 3), "intercept_ml": round(line.intercept, 2)} | summarised(grafts),
         "atrophic": summarised(atrophic),
         "healthy_hemispheres": healthy_hemispheres(runs / "glioma", *options),
-        "one_scan": vars(cost) | {"steps": status_of(runs / "timed", "sub-ljubljana26", "WMH")["seconds"]},
+        "one_scan": {f"{cores}_cores": timed(runs / f"timed{cores}", "--nprocs", cores, *options) for cores in (1, 2)},
     }
     record("wmh", results)
 

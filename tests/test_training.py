@@ -119,7 +119,15 @@ def test_a_shipped_model_is_small_credited_and_never_saw_the_test_split(card):
     assert card.with_suffix(".safetensors").stat().st_size < 8e6
     assert load_model(card).card["credits"]
     glioma = (292, 1202, 1224, 1234, 1241, 1476, 1481, 1514, 1417, 1426, 1281, 1447)
-    held_out = "avanto10", "aomic", "lemon", "ljubljana26", "thick02", "thick04", *(f"brats{number:05}" for number in glioma)
+    held_out = (
+        "avanto10",
+        "aomic",
+        "lemon",
+        "ljubljana26",
+        "thick02",
+        "thick04",
+        *(f"brats{number:05}" for number in glioma),
+    )
     assert not any(name in json.dumps(read_card(card)) for name in held_out)
 
 

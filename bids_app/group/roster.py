@@ -74,7 +74,8 @@ def expected_scans(
         if subject not in seen:
             seen.add(subject)
             name = row.subject.replace("/", "")
-            warnings.append(f"{row.origin}: {name} matches no scan.")
+            if not (flairs and discover_scans(roster.root, [name], strict=False)):  # an unmeasured FLAIR has its own
+                warnings.append(f"{row.origin}: {name} matches no scan.")
             scans.append(named_scan(roster.root, Path(name, "anat", name)))
     return sorted(scans, key=lambda scan: (natural_order(scan.subject), natural_order(scan.prefix.name))), warnings
 
