@@ -55,7 +55,7 @@ def false_tumour(output: Path) -> dict[str, float]:
         options = "--lesions", "glioma", "--bids-filter-file", only_flair, "--participant-label", *subjects
         bids_app(DATA / dataset, output / dataset, "participant", *options)
     paths = sorted(output.glob("*/sub-*/**/*_lesion.tsv"))
-    return {path.name.removesuffix("_lesion.tsv"): pd.read_csv(path, sep="\t")["value"][0] for path in paths}
+    return {path.name.removesuffix("_lesion.tsv"): float(pd.read_csv(path, sep="\t")["value"][0]) for path in paths}
 
 
 def main(output: Path, bundles: list[Path]) -> None:
