@@ -7,7 +7,7 @@ shift 2
 stages=()
 while (($#)) && [[ $1 != -- ]]; do stages+=("$1") && shift; done
 options=("${@:2}")
-((${#stages[@]})) || stages=(brainmask{-first,} parcels anatomy{-first,} glioma{-first,-second,-third,-fourth,} wmh{-first,-second,})
+((${#stages[@]})) || stages=(brainmask{-first,} parcels anatomy{-first,-second,} glioma{-first,-second,-third,-fourth,} wmh{-first,-second,})
 
 scans=(
     --credit "OpenNeuro ds002422 (CC0), with FreeSurfer labels"

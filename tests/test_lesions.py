@@ -170,3 +170,11 @@ def test_the_autoencoder_sees_a_volume_as_its_patches():
     whole = network(volume)
     assert whole.shape[:4] == (1, 23, 31, 3)
     assert torch.allclose(whole[:, 10:20, 20:30, 1:2], network(volume[:, :, 10:20, 20:30, 1:2]), atol=1e-5)
+
+
+def test_a_small_part_of_a_tumour_must_be_sure():
+    probability = np.zeros((70, 10, 10), np.float32)
+    probability[:10], probability[12:22], probability[24:64] = 0.7, 0.7, 0.7  # 1, 1 and 4 mL
+    probability[15, 5, 5] = 0.95
+    kept = lesion_mask(Volume(probability, np.eye(4)), "default").data
+    assert list(kept[[5, 20, 40], 0, 0]) == [False, True, True]

@@ -17,6 +17,7 @@ from bids_app.volume import Grid, Volume
 
 SPACING_MM = {("glioma", "default"): 2, ("glioma", "paper"): 1, ("wmh", "default"): 1}
 SMALL_MM3 = {("glioma", "default"): 500, ("glioma", "paper"): 10, ("wmh", "default"): 4}  # such components are removed
+UNSURE_MM3, SURE = 3000, 0.9  # a part of a tumour up to this size must somewhere pass this probability
 MARGIN = 3  # empty voxels around the brain
 RIM_MM = 4  # of the mask, where leftover skull would distort the statistics
 
@@ -77,4 +78,10 @@ def on_scan(probability: Volume, mask: Volume, grid: Grid, kind: Lesion) -> Volu
 
 def lesion_mask(probability: Volume, recipe: Recipe, kind: Lesion = "glioma") -> Volume:
     voxels = SMALL_MM3[kind, recipe] / probability.grid.voxel_volume
-    return probability.like(large_components(probability.data > 0.5, voxels + 1e-6))
+    mask = large_components(probability.data > 0.5, voxels + 1e-6)
+    if (kind, recipe) == ("glioma", "default"):
+        parts, _ = ndimage.label(mask, np.ones((3, 3, 3)))
+        kept = np.bincount(parts[mask], minlength=1) * probability.grid.voxel_volume > UNSURE_MM3
+        kept[parts[mask & (probability.data > SURE)]] = True
+        mask = kept[parts]
+    return probability.like(mask)
