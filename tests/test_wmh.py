@@ -140,6 +140,7 @@ def test_the_shipped_model_can_be_fine_tuned(run, tmp_path):
     card = read_card(tmp_path / "wmh.json")
     assert card["parent"]["sha256"] == read_card(find_cards()["wmh"])["sha256"]
     assert card["validation_accuracy"]["wmh_dice"] > 0.8
+    assert np.nextafter(0.0, 1.0) * 2 > 0  # the caller's process has its denormal numbers back
 
 
 def test_painted_lesions_are_bright_lie_in_white_matter_and_keep_their_volume_in_slices(demo):

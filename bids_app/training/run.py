@@ -72,7 +72,6 @@ def train(settings: TrainingSettings, load: Callable[[Sample], LabelledBrain] = 
     if checkpoint.exists() and card_path.exists() and read_card(card_path).get("finished"):
         return card_path
 
-    torch.set_flush_denormal(True)  # tiny gradients would otherwise slow some CPUs many times over
     lesson = _lesson(settings, training, validation, load, label_maps, form, parent)
     torch.manual_seed(settings.seed)
     network = place(parent.network if parent else build_network(lesson.architecture), device)
@@ -91,7 +90,11 @@ def train(settings: TrainingSettings, load: Callable[[Sample], LabelledBrain] = 
         save_model(Model(network if kept is latest else load_model(card_path).network, card | measured), card_path)
         draw_curves(progress.history, settings.output_dir / f"{settings.task}_curves.png")
 
-    fit(network, lesson, schedule, checkpoint, publish)
+    torch.set_flush_denormal(True)  # tiny gradients would otherwise slow some CPUs many times over
+    try:
+        fit(network, lesson, schedule, checkpoint, publish)
+    finally:
+        torch.set_flush_denormal(False)  # with it, SciPy's KDTree can crash the caller's process
     return card_path
 
 
