@@ -84,8 +84,8 @@ def missed(figure):
         pytest.param("white_distance", "mean", 0.22, marks=missed("0.25 mm")),
         ("pial_distance", "mean", 0.28),
         ("parcel_area_percent", "mean", 6),
-        pytest.param("parcel_thickness_error", "mean", 0.08, marks=missed("0.11 mm")),
-        pytest.param("tissue_outside_ml", "max", 0.5, marks=missed("1.2 mL")),
+        pytest.param("parcel_thickness_error", "mean", 0.08, marks=missed("0.10 mm")),
+        pytest.param("tissue_outside_ml", "max", 0.5, marks=missed("1.3 mL")),
     ],
 )
 def test_boundaries_lie_where_freesurfers_do(boundary_scores, measure, summary, most):
