@@ -7,12 +7,11 @@ from nipype.interfaces.base import TraitedSpec, traits
 
 from bids_app.image.bias import field_on
 from bids_app.interfaces import files
-from bids_app.interfaces.base import Inputs, Step, derivatives, flag_list, lesion_kind, required
+from bids_app.interfaces.base import Inputs, Step, derivatives, lesion_kind, required
 from bids_app.interfaces.surfaces import pair
 from bids_app.io import gifti
 from bids_app.reports import figures, layers
 from bids_app.reports.mosaic import Mosaic
-from bids_app.schema.flags import Flag
 from bids_app.schema.lesions import KINDS
 from bids_app.volume import Volume
 
@@ -32,14 +31,10 @@ class DrawHead(Step):
     class input_spec(HeadInputs):
         kind = traits.Enum(*KINDS, desc="for a FLAIR scan, the kind of lesion, which names the files")
 
-    class output_spec(Drawn):
-        flags = flag_list("for a FLAIR whose mask may take in the face. It is not drawn")
+    output_spec = Drawn
 
     def compute(self) -> dict[str, Any]:
         (head, mask), kind = _near_brain(self.inputs), self.given("kind")
-        if kind and (doubt := figures.mask_doubt(head, mask)):
-            flag = Flag("doubtful_mask", f"{doubt}. The scan is not shown, since the mask may take in the face.")
-            return {"figures": [], "flags": [flag]}
         head = figures.in_greys(head, mask, "FLAIR" if kind else "T1w")
         picture = Mosaic.through(mask.data).picture(head.data, outlined=mask.data)
         drawn = {"head": layers.grey_layer(head), "mask": layers.index_layer(mask)}
@@ -109,8 +104,7 @@ class DrawLesion(Step):
         layer, kind = layers.index_layer(lesion), self.inputs.kind
         if kind == "glioma":
             layer["left_share"] = figures.left_share(head, mask, lesion)
-        greys = figures.in_greys(head, mask, "FLAIR")
-        pictures = None if figures.mask_doubt(head, mask) else figures.lesion_pictures(greys, mask, lesion)
+        pictures = figures.lesion_pictures(figures.in_greys(head, mask, "FLAIR"), mask, lesion)
         return {"figures": files.figure_derivatives("lesion", {kind: layer}, pictures, kind)}
 
 

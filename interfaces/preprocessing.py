@@ -14,6 +14,7 @@ from bids_app.interfaces import files
 from bids_app.interfaces.base import InputFile, Inputs, NetworkInputs, Step, model_card, required
 from bids_app.io.images import load_grid, load_volume, save_volume
 from bids_app.io.scan import measurable_grid
+from bids_app.lesions.screening import require_brain
 
 
 class Conform(Step):
@@ -41,6 +42,7 @@ class SkullStrip(Step):
         model = model_card("brainmask")
         corrected_mask = InputFile(desc="a brain mask to use in place of the network's")
         tumour = traits.Bool(False, usedefault=True, desc="keep more of a stripped scan, where a tumour may lie")
+        screen = traits.Bool(False, usedefault=True, desc="refuse a FLAIR with a wrong header, or a head-sized mask")
 
     class output_spec(TraitedSpec):
         mask_file = File(exists=True, desc="the brain mask on the input's grid")
@@ -56,6 +58,8 @@ class SkullStrip(Step):
         with suppress(UnusableScanError) if drawn else nullcontext():  # finding no brain may be why the mask was drawn
             found = brainmask.strip_skull(scan, network, tumour=self.inputs.tumour)
         mask = drawn or cast(brainmask.BrainMask, found).mask
+        if self.inputs.screen:
+            require_brain(scan, mask, corrected=bool(corrected))
         save_volume(mask.filed(load_grid(Path(self.inputs.in_file))), mask_file := Path("brain_mask.nii").absolute())
         results = {
             "mask_file": mask_file,

@@ -8,6 +8,7 @@ from nipype.interfaces.base import File, TraitedSpec, traits
 
 from bids_app.anatomy import screening
 from bids_app.image import registration
+from bids_app.image.pose import require_possible_pose
 from bids_app.interfaces import files
 from bids_app.interfaces.base import Inputs, Step, derivatives, measures, required
 from bids_app.io.images import load_grid
@@ -32,7 +33,7 @@ class Register(Step):
         brain, template = files.read(self.inputs.brain_file), registration.load_template()
         affine = registration.register(brain, template)
         overlap = screening.template_overlap(files.read_mask(self.inputs.mask_file), affine, template)
-        screening.require_possible_pose(affine)
+        require_possible_pose(affine)
         screening.require_bright_white_matter(brain, affine, template)
         transforms = _both_ways(affine, BUNDLED)
         return {"to_template": transforms[0], "transforms": transforms, "fit": {"template_overlap": overlap}}

@@ -3,8 +3,8 @@ import pytest
 from nibabel import affines
 from scipy.spatial.transform import Rotation
 
-from bids_app.anatomy.screening import require_possible_pose
 from bids_app.errors import UnusableScanError
+from bids_app.image.pose import require_possible_pose
 from bids_app.image.registration import load_template, register, resample
 
 

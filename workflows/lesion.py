@@ -57,7 +57,7 @@ def _lesion_wf(
     inputs = ["flair", "corrected_mask", "corrected_lesion", "t1ws", *["tumour_mask"] * (kind == "wmh")]
     inputnode, outputnode = ends(inputs, [*RESULTS, "flags", "notes", "regions", "figures"])
     conform = reader(interfaces.Conform(contrast="FLAIR"), "conform")
-    strip = reader(interfaces.SkullStrip(tumour=True, **options["brainmask"]), "skull_strip")
+    strip = reader(interfaces.SkullStrip(tumour=True, screen=True, **options["brainmask"]), "skull_strip")
     standardise = interfaces.Standardise(model=options[kind]["model"]).node("standardise")
     segment = SEGMENTERS[kind](**options[kind]).node("segment")
     native = interfaces.MeasureLesion(kind=kind).node("native")

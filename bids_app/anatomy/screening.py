@@ -3,7 +3,6 @@
 import numpy as np
 
 from bids_app.errors import UnusableScanError
-from bids_app.image import pose
 from bids_app.image.registration import resample
 from bids_app.volume import Volume
 
@@ -13,7 +12,6 @@ MAX_SATURATED = 0.04  # of the brain
 MAX_STRETCH = 1.5
 MAX_GREY_OVER_WHITE = 0.98
 WRONG_SHAPE = "the image does not match the shape of a whole brain"
-WRONG_POSE = "the head does not lie as the header says"
 
 
 def require_unsaturated(scan: Volume, mask: Volume) -> None:
@@ -37,14 +35,6 @@ def template_overlap(mask: Volume, to_template: np.ndarray, template: Volume) ->
             "or the header's orientation or voxel size may be wrong"
         )
     return overlap
-
-
-def require_possible_pose(to_template: np.ndarray) -> None:
-    """A brain is nearly symmetric, so a reversed axis cannot be mended: left and right would be a guess."""
-    if pose.tilt_degrees(to_template) > pose.MAX_TILT_DEGREES:
-        _, forward, up = pose.rotation_of(to_template).diagonal()
-        fault = "front and back are reversed" if forward < -0.5 < up else "it is upside down or on its side"
-        raise UnusableScanError(f"{WRONG_POSE}: {fault}. Convert the scan again")
 
 
 def grey_over_white(brain: Volume, to_template: np.ndarray, template: Volume) -> float:

@@ -7,6 +7,7 @@ from nibabel import affines
 from scipy import linalg, ndimage
 from scipy.spatial.transform import Rotation
 
+from bids_app.errors import UnusableScanError
 from bids_app.image.conform import bright_level
 from bids_app.volume import Volume, bounding_box
 
@@ -14,6 +15,7 @@ SEARCH_MM, FIT_MM = 9.0, 5.0
 STARTS, SEARCH_STEPS, FIT_STEPS = 2, 10, 15
 MAX_TILT_DEGREES = 75  # no head lies farther from the pose that its header gives
 CLEARLY_BETTER = 0.88  # of the unexplained variance
+WRONG_POSE = "the head does not lie as the header says"
 
 
 def find_pose(brain: Volume, template: Volume) -> np.ndarray:
@@ -44,6 +46,14 @@ def rotation_of(affine: np.ndarray) -> np.ndarray:
 
 def tilt_degrees(affine: np.ndarray) -> float:
     return float(np.degrees(np.arccos(np.clip((np.trace(rotation_of(affine)) - 1) / 2, -1, 1))))
+
+
+def require_possible_pose(to_template: np.ndarray) -> None:
+    """A brain is nearly symmetric, so a reversed axis cannot be mended: left and right would be a guess."""
+    if tilt_degrees(to_template) > MAX_TILT_DEGREES:
+        _, forward, up = rotation_of(to_template).diagonal()
+        fault = "front and back are reversed" if forward < -0.5 < up else "it is upside down or on its side"
+        raise UnusableScanError(f"{WRONG_POSE}: {fault}. Convert the scan again")
 
 
 class _Fit:

@@ -4,6 +4,8 @@ import numpy as np
 from scipy import ndimage
 
 from bids_app.errors import UnusableScanError
+from bids_app.image import pose
+from bids_app.image.registration import load_template
 from bids_app.schema.flags import Flag
 from bids_app.schema.limits import against_limit
 from bids_app.settings import Lesion
@@ -13,6 +15,20 @@ THICKEST_SLICE_MM = {"glioma": 7, "wmh": 8}  # in training
 MIN_OUTER_OVER_DEEP, USUAL_OUTER_OVER_DEEP, MAX_RIM_OVER_DEEP = 0.8, 0.91, 1.38
 MIN_EXTENT_MM = 100  # of a whole brain along any axis
 CUT_MM2 = 100
+MAX_MASK_ML = 2300
+
+
+def require_brain(scan: Volume, mask: Volume, *, corrected: bool = False) -> None:
+    """Refuse a wrong header, with which the mask takes in the face. A corrected mask may have any size."""
+    inside = mask.at_spacing(3)
+    head, inside = scan.on(inside.grid), inside.data > 0.5
+    levelled = np.minimum(head.data, np.median(head.data[inside]))  # or a tumour would turn the fit
+    pose.require_possible_pose(pose.find_pose(head.like(levelled * inside), load_template()))
+    if (ml := mask.data.sum() * mask.grid.voxel_volume / 1000) > MAX_MASK_ML and not corrected:
+        raise UnusableScanError(
+            f"its brain mask is as large as a head ({ml:.0f} mL; the limit is {MAX_MASK_ML}). "
+            "Check the header's orientation and voxel size, or give a corrected mask"
+        )
 
 
 def check_contrast(head: Volume, share: Volume) -> list[Flag]:

@@ -72,12 +72,6 @@ FLAGS: dict[FlagCode, Advice] = {
         "The lesion's mask and volumes.",
         "Check that the fluid is dark and the cortex brighter than white matter. If not, rename the scan.",
     ),
-    "doubtful_mask": Advice(
-        "Doubtful brain mask",
-        "The lesion's mask, volumes and side.",
-        "Open the scan and its mask in an image viewer. If the axes are wrong, convert it again; if only the mask is, "
-        "correct it and run again with --derivatives.",
-    ),
     "cut_lesion": Advice(
         "Lesion cut off", "The lesion's volume, which is a lower bound.", "Check whether the source has more slices."
     ),

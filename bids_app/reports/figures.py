@@ -9,9 +9,6 @@ from nibabel import affines
 from PIL import Image
 from scipy import ndimage
 
-from bids_app.image import pose
-from bids_app.image.pose import MAX_TILT_DEGREES
-from bids_app.image.registration import load_template
 from bids_app.io.atomic import atomic
 from bids_app.lesions.symmetry import find_reflection
 from bids_app.reports.mosaic import Mosaic
@@ -19,7 +16,6 @@ from bids_app.schema import labels
 from bids_app.volume import Volume
 
 SURROUND_MM = 8
-MAX_SHOWN_ML = 2300  # of a brain mask
 THICK_SLICE_MM = 2.5  # thicker ones are shown as they are, and not blended
 WHITE_LEVELS = {"T1w": (98, 1.25), "FLAIR": (99.7, 1.1)}  # a percentile of the brain, and the multiple that is white
 Pictures = dict[str, Image.Image]
@@ -39,17 +35,6 @@ def near_brain(scan: Volume, mask: Volume) -> tuple[Volume, Volume]:
     distance = coarse.like(SURROUND_MM - ndimage.distance_transform_edt(coarse.data < 0.5, 3))
     head = scan.on(grid, "nearest" if scan.grid.spacing.max() > THICK_SLICE_MM else "linear")
     return mask.like(head.data * (distance.on(grid).data > 0)), mask
-
-
-def mask_doubt(head: Volume, mask: Volume) -> str | None:
-    """Why a FLAIR's mask may take in the face, as it does if the header is wrong. A T1w is then refused."""
-    head, inside = head.at_spacing(3), mask.at_spacing(3).data > 0.5
-    if (ml := inside.sum() * head.grid.voxel_volume / 1000) > MAX_SHOWN_ML:
-        return f"The brain mask is very large ({ml:.0f} mL; the limit is {MAX_SHOWN_ML})"
-    levelled = np.minimum(head.data, np.median(head.data[inside]))  # or a tumour would turn the fit
-    if (tilt := pose.tilt_degrees(pose.find_pose(head.like(levelled * inside), load_template()))) > MAX_TILT_DEGREES:
-        return f"The head does not seem to lie as the header says ({tilt:.0f}° off; the limit is {MAX_TILT_DEGREES})"
-    return None
 
 
 def in_greys(head: Volume, mask: Volume, contrast: str) -> Volume:

@@ -7,8 +7,9 @@ from dataclasses import replace
 from pathlib import Path
 from urllib.parse import quote
 
-from bids_app.anatomy.screening import WRONG_POSE, WRONG_SHAPE
+from bids_app.anatomy.screening import WRONG_SHAPE
 from bids_app.errors import BidsAppError
+from bids_app.image.pose import WRONG_POSE
 from bids_app.io.atomic import write_json
 from bids_app.io.scan import Scan
 from bids_app.io.status import Status

@@ -24,7 +24,6 @@ FlagCode = Literal[
     "enhancement",
     # Lesions.
     "doubtful_contrast",
-    "doubtful_mask",
     "cut_lesion",
     "raters_disagree",
     "lesion_touches",
