@@ -22,7 +22,7 @@ from helpers import make_dataset
 WMH, GLIOMA = DATA / "wmh", DATA / "glioma"
 HOSTS = {"brats01476": 0.45, "brats01426": 0.7}  # test scans whose tumour keeps to one side, with the grafts' contrast
 LOADS_ML = [1, 4, 12, 30, 60]
-ATROPHIC_ML = {"06": 40, "11": 15, "18": 4}  # label maps that no network of ours was trained on
+ATROPHIC_ML = {"06": 40, "11": 15, "18": 4}  # label maps that the lesion network was not trained on
 SCORES = ["dice", "lesion_f1", "volume_ml", "reference_ml"]
 
 

@@ -108,9 +108,10 @@ def _wmh(provenance: Mapping[str, Any], scans: Sequence[Results]) -> str:
         "White-matter hyperintensities were segmented at 1 mm by a 3D U-Net, after a first pass had measured the "
         "intensity of normal-appearing white matter.",
         provenance["models"]["wmh"] == read_card(find_cards()["wmh"])["sha256"]
-        and "It was trained on FLAIR synthesised from label maps (after Billot et al. 2023), on real FLAIR with "
-        "grafted lesions and on scans of multiple sclerosis (Lesjak et al. 2018), and has been tested on multiple "
-        "sclerosis and on simulated vascular lesions only.",
+        and "It was trained on FLAIR synthesised from label maps (after Billot et al. 2023), on lesions grafted "
+        "onto the tumour-free tissue of BraTS scans (Menze et al. 2015), and on five scans of multiple sclerosis "
+        "(Lesjak et al. 2018; Bashiri Bawil et al., arXiv:2506.07123). It has been tested on multiple sclerosis "
+        "and on simulated vascular lesions only.",
         divided
         and f"Lesion within {PERIVENTRICULAR_MM} mm of the lateral ventricles was counted as periventricular "
         f"(DeCarli et al. 2005){_some(divided, total)}.",
