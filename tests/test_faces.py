@@ -20,7 +20,7 @@ def test_a_head_that_is_upside_down_is_refused_and_has_no_picture(head, glioma, 
     scans = {"sub-a/anat/sub-a_T1w.nii": head, "sub-b/anat/sub-b_FLAIR.nii": glioma[0]}
     bids = make_dataset(tmp_path / "bids", {name: reversed_along(2, scan) for name, scan in scans.items()})
     result = command(bids, output := tmp_path / "out", "participant", "--lesions", "wmh", "glioma")
-    assert (result.returncode, "2 failed" in result.stderr) == (1, True)
+    assert (result.returncode, "3 failed" in result.stderr) == (1, True)  # the FLAIR once for each kind
     assert all("it is upside down" in status(output, "b", record)["error"] for record in ("FLAIR", "WMH"))
     assert not [path for ending in ("webp", "layers", "nii.gz") for path in output.rglob(f"*.{ending}")]
     assert not list(output.rglob("*_lesion.tsv"))

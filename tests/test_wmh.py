@@ -19,7 +19,7 @@ from scipy.spatial.transform import Rotation
 from bids_app.io.images import load_volume
 from bids_app.io.results import read_results
 from bids_app.io.status import read_status, status_path, write_status
-from bids_app.lesions import extent, wmh
+from bids_app.lesions import extent, screening, wmh
 from bids_app.networks.cards import find_cards, read_card
 from bids_app.stats.overlap import dice
 from bids_app.stats.raters import lesion_f1
@@ -165,6 +165,16 @@ def test_periventricular_ends_at_10_mm_on_any_grid():
     assert list(extent.depth_rows(thick, Volume(ventricles, np.eye(4)))["value"]) == pytest.approx([1, 1])
     assert extent.depth_rows(thick, Volume(ventricles & False, np.eye(4)))["value"].isna().all()
     assert list(extent.depth_rows(thick.like(lesion & False), Volume(ventricles, np.eye(4)))["value"]) == [0, 0]
+
+
+@pytest.mark.parametrize(
+    ("kept", "cut"),
+    [(np.s_[:, :, :-7], False), (np.s_[:, :, :-32], True), (np.s_[:, :, 32:], False), (np.s_[32:], True)],
+)
+def test_a_brain_is_cut_unless_it_lacks_only_its_vertex_or_its_base(kept, cut):
+    x, y, z = np.ogrid[-70:71, -85:86, -70:71]
+    brain = Volume(((x / 70) ** 2 + (y / 85) ** 2 + (z / 70) ** 2 < 1)[kept], np.eye(4))
+    assert [flag.code for flag in screening.cautions(brain.like(brain.data & False), brain)] == ["cut_brain"] * cut
 
 
 def test_a_tumour_takes_its_halo_and_spares_separate_lesions():

@@ -2,14 +2,17 @@
 
 import json
 import shutil
+from pathlib import Path
 
 import numpy as np
 import pytest
 import statsmodels.formula.api as smf
 from helpers import read_tsv
-from studies import FEW, analysis_of, group, simulate_study, study_of, summary_of, write_scan, write_wmh
+from studies import FEW, analysis_of, group, prefix_of, simulate_study, study_of, summary_of, write_scan, write_wmh
 
 from bids_app.group.centiles import centile_table
+from bids_app.io.results import read_results
+from bids_app.io.status import Status, status_path, write_status
 from bids_app.schema.flags import Flag
 from bids_app.settings import NormSettings
 
@@ -62,6 +65,31 @@ def test_each_scan_is_left_out_for_its_own_faults_only(tmp_path):
     assert loads["sub-005"] == pytest.approx(table["ml"][5] + 1)
     assert set(found.usable[FEW[1]].dropna().index) >= {"sub-001", "sub-002", "sub-003"}
     assert sum("sub-001_FLAIR" in own or "sub-002_FLAIR" in own for own in found.warnings) == 2
+
+
+def write_glioma(output, name, ml):
+    (output / (table := f"{prefix_of(name)}_lesion.tsv")).write_text(
+        f"region\tmeasure\tvalue\nLesion\tvolume_ml\t{ml}\n"
+    )
+    record = Status(f"{prefix_of(name)}_FLAIR.nii.gz", "done", {"version": "0.4.0"}, outputs=[table])
+    write_status(record, status_path(output, prefix_of(name), "FLAIR"))
+    return {"version": "0.4.0", "models": {"wmh": "b" * 64}, "options": {"FLAIR": record.identity}}
+
+
+def test_a_scan_with_a_tumour_is_left_out_though_its_lesions_were_corrected(tmp_path):
+    folders, _ = study(tmp_path, 3)
+    for name, ml in (("sub-000", 30), ("sub-001", 0)):
+        provenance = write_glioma(folders[1], name, ml) | {"corrected_sha256": {"lesion": "0"}}
+        write_wmh(folders[1], name, 5, provenance=provenance)
+    assert list(study_of(folders).usable[TOTAL].dropna().index) == ["sub-001", "sub-002"]
+
+
+def test_lesions_are_flagged_once_their_tumour_is_corrected_to_none(tmp_path):
+    write_wmh(tmp_path, "sub-a", 1, flags=[Flag("tumour_excluded", "A tumour.")], state="flagged")
+    write_wmh(tmp_path, "sub-b", 1)
+    for name, codes in (("sub-a", ["tumour_excluded", "tumour_counted"]), ("sub-b", [])):
+        write_glioma(tmp_path, name, 0)
+        assert [flag.code for flag in read_results(tmp_path, Path(prefix_of(name)), "WMH").status.flags] == codes
 
 
 def test_change_is_a_ratio_and_no_rescan_is_made_up(tmp_path):

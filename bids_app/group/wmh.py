@@ -9,6 +9,7 @@ import pandas as pd
 
 from bids_app.group.lesions import LesionStudy, column_name
 from bids_app.group.timeline import VISIT
+from bids_app.io.results import has_tumour
 from bids_app.schema.lesions import LOG_OFFSETS, WMH, WMH_REGIONS
 
 SOURCES = {(region, "log_volume"): column_name(region) for region in WMH_REGIONS}
@@ -50,7 +51,7 @@ def pooled_sessions(wmh: LesionStudy, ratings: dict[str, str]) -> tuple[dict[tup
         session = sessions.setdefault(tuple(None if pd.isna(row[key]) else row[key] for key in VISIT), Session())
         session.prefixes[name] = results.prefix
         session.rows.append(row)
-        session.has_tumour |= bool(codes & {"tumour_excluded", "tumour_counted"})
+        session.has_tumour |= "tumour_excluded" in codes or has_tumour(results.output_dir, results.prefix)
     return sessions, [
         f"White-matter lesions are in no statistic for scans with {reason}: {', '.join(names)}."
         for reason, names in reasons.items()

@@ -12,7 +12,9 @@ from bids_app.schema.flags import NEEDS_THICKNESS, NO_SURFACES, Flag
 from bids_app.schema.lesions import GLIOMA, KINDS, WMH
 
 COUNTED = Flag(
-    "tumour_counted", "The tumour was found later, and may be counted as white-matter lesion. Run --lesions wmh again."
+    "tumour_counted",
+    "The tumour was found or changed later, so what was left out of the white-matter lesions may be wrong. "
+    "Run --lesions wmh glioma again.",
 )
 
 
@@ -67,11 +69,7 @@ def read_results(output_dir: Path, prefix: Path, record: str = "T1w") -> Results
         if any(_labels(output_dir, prefix.with_name(name)) != (identity, name in meshed) for name, identity in t1ws):
             note = "The lesion's regions are those of earlier T1w results, and are not used. Ask for the lesion again."
             whole = replace(whole, outputs=[own for own in whole.outputs if own != regions], notes=[*whole.notes, note])
-    if (
-        record == WMH.record
-        and whole.measured
-        and _misses_tumour(whole, read_results(output_dir, prefix, GLIOMA.record))
-    ):
+    if record == WMH.record and whole.measured and _has_other_tumour(whole, output_dir, prefix):
         whole = whole.flagged([*whole.flags, COUNTED])
     current = {record: whole.identity}
     for name, later in records.items() if whole.measured else ():
@@ -94,10 +92,18 @@ def read_results(output_dir: Path, prefix: Path, record: str = "T1w") -> Results
     return Results(output_dir, prefix, whole)
 
 
-def _misses_tumour(wmh: Status, glioma: Results | None) -> bool:
+def has_tumour(output_dir: Path, flair: Path) -> bool:
+    glioma = read_results(output_dir, flair, GLIOMA.record)
+    volumes = glioma.table(GLIOMA.volumes) if glioma else None
+    return volumes is not None and bool(volumes["value"].any())
+
+
+def _has_other_tumour(wmh: Status, output_dir: Path, flair: Path) -> bool:
+    """Whether the scan's tumour is not the one that was left out, which may have been corrected to none."""
+    glioma = read_results(output_dir, flair, GLIOMA.record)
     if not glioma or glioma.status.identity == wmh.provenance["options"][GLIOMA.record]:
         return False
-    return (volumes := glioma.table(GLIOMA.volumes)) is not None and bool(volumes["value"].any())
+    return has_tumour(output_dir, flair) or any(flag.code == "tumour_excluded" for flag in wmh.flags)
 
 
 def _labels(output_dir: Path, t1w: Path) -> tuple[str, bool] | None:

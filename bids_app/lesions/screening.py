@@ -9,19 +9,20 @@ from bids_app.image.registration import load_template
 from bids_app.schema.flags import Flag
 from bids_app.schema.limits import against_limit
 from bids_app.settings import Lesion
-from bids_app.volume import Volume, bounding_box
+from bids_app.volume import Grid, Volume, bounding_box
 
 THICKEST_SLICE_MM = {"glioma": 7, "wmh": 8}  # in training
 MIN_OUTER_OVER_DEEP, USUAL_OUTER_OVER_DEEP, MAX_RIM_OVER_DEEP = 0.8, 0.91, 1.38
 MIN_EXTENT_MM = 100  # of a whole brain along any axis
-CUT_MM2 = 100
+CUT_MM2, CUT_BRAIN_MM2 = 100, 10_000  # on the edge of the image. The brain has that much about 2 cm under its top
+BOTTOM = 4  # of the six faces, in RAS+ order
 MAX_MASK_ML = 2300
 
 
 def require_brain(scan: Volume, mask: Volume, *, corrected: bool = False) -> None:
     """Refuse a wrong header, with which the mask takes in the face. A corrected mask may have any size."""
-    inside = mask.at_spacing(3)
-    head, inside = scan.on(inside.grid), inside.data > 0.5
+    share = mask.at_spacing(3)
+    head, inside = scan.on(share.grid), share.data > 0.5
     levelled = np.minimum(head.data, np.median(head.data[inside]))  # or a tumour would turn the fit
     pose.require_possible_pose(pose.find_pose(head.like(levelled * inside), load_template()))
     if (ml := mask.data.sum() * mask.grid.voxel_volume / 1000) > MAX_MASK_ML and not corrected:
@@ -57,11 +58,24 @@ def cautions(lesion: Volume, mask: Volume, kind: Lesion = "glioma") -> list[Flag
     if spacing.max() > (thickest := THICKEST_SLICE_MM[kind]) + 0.2:
         message = f"The slices are {spacing.max():.3g} mm thick; the model learnt from at most {thickest} mm."
         flags.append(Flag("coarse_voxels", message))
-    on_edges = sum(lesion.data.take([0, -1], axis).sum() * spacing.prod() / spacing[axis] for axis in range(3))
-    if on_edges > CUT_MM2:
+    if (on_edges := _on_faces_mm2(lesion).sum()) > CUT_MM2:
         cause = f"The lesion reaches the edge of the image (over {on_edges:.0f} mm²; the limit is {CUT_MM2})"
         flags.append(Flag("cut_lesion", f"{cause}, so its volume is a lower bound."))
-    if (extent := min(side.stop - side.start for side in bounding_box(mask.data))) < MIN_EXTENT_MM:
-        cause = f"The image covers only part of the brain ({extent} mm; the limit is {MIN_EXTENT_MM})"
+    if shortfall := _shortfall(mask, lesion.grid):
+        cause = f"The image covers only part of the brain ({shortfall})"
         flags.append(Flag("cut_brain", f"{cause}, so the lesion's volume is a lower bound."))
     return flags
+
+
+def _shortfall(mask: Volume, grid: Grid) -> str | None:
+    """A cut at the bottom is usual, and takes little cerebral white matter."""
+    if (extent := min(side.stop - side.start for side in bounding_box(mask.data))) < MIN_EXTENT_MM:
+        return f"{extent} mm; the limit is {MIN_EXTENT_MM}"
+    cut = np.delete(_on_faces_mm2(mask.on(grid, "nearest")), BOTTOM).max()
+    return f"its edge cuts {cut:.0f} mm²; the limit is {CUT_BRAIN_MM2}" if cut > CUT_BRAIN_MM2 else None
+
+
+def _on_faces_mm2(mask: Volume) -> np.ndarray:
+    """The mask's area in the first and the last slice of each axis."""
+    areas = mask.grid.spacing.prod() / mask.grid.spacing
+    return np.array([mask.data.take(end, axis).sum() * areas[axis] for axis in range(3) for end in (0, -1)])

@@ -99,7 +99,7 @@ FLAGS: dict[FlagCode, Advice] = {
         "the scan has any tumour",
     ),
     "tumour_counted": Advice(
-        "Tumour may be counted",
+        "Tumour has changed",
         "Every white-matter lesion volume. The group statistics leave them out.",
         "Run the participant level again with --lesions glioma wmh.",
     ),
