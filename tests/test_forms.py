@@ -33,7 +33,7 @@ def test_a_form_agrees_with_the_clean_scan(output, label):
     ratio = (morph(output, label) / morph(output, "clean"))[MEASURES]
     assert np.isnan(ratio["ICV", "volume"]) == (label == "stripped")
     if label == "voxel15":  # the next test has its cortex
-        ratio = ratio.drop("Cortex")
+        ratio = ratio.drop("Cortex", level="region")
     assert ratio.dropna().to_numpy() == pytest.approx(1, abs=0.02 if label == "voxel15" else 0.01)
     assert status(output, label)["state"] == "done"
     ids = nib.load(output / f"sub-{label}/anat/sub-{label}_desc-aparcaseg_dseg.nii.gz")
