@@ -14,7 +14,7 @@ from bids_app.errors import UnusableScanError
 from bids_app.image.registration import load_template, register_rigidly, resample
 from bids_app.io.masks import load_mask
 from bids_app.lesions import extent, standardisation
-from bids_app.lesions.segmentation import lesion_mask
+from bids_app.lesions.segmentation import lesion_mask, tumour_probability
 from bids_app.lesions.staple import staple
 from bids_app.lesions.symmetry import find_reflection
 from bids_app.networks.bundle import build_network
@@ -170,6 +170,18 @@ def test_the_autoencoder_sees_a_volume_as_its_patches():
     whole = network(volume)
     assert whole.shape[:4] == (1, 23, 31, 3)
     assert torch.allclose(whole[:, 10:20, 20:30, 1:2], network(volume[:, :, 10:20, 20:30, 1:2]), atol=1e-5)
+
+
+def test_the_autoencoders_overlapping_patches_move_with_the_brain():
+    torch.manual_seed(0)
+    network, brain = build_network(KorfiatisLesson.architecture), np.zeros((50, 50, 1), np.float32)
+    network.head.weight.data *= 50  # or an untrained network answers alike everywhere
+    brain[12:30, 12:30] = np.random.default_rng(0).uniform(0.5, 2, (18, 18, 1))
+    still, moved = (
+        tumour_probability(Volume(np.roll(brain, shift, (0, 1)), np.eye(4)), network).data for shift in ((0, 0), (2, 4))
+    )
+    assert np.roll(still, (2, 4), (0, 1)) == pytest.approx(moved, abs=1e-3)
+    assert still[12:30, 12:30].std() > 0.01
 
 
 def test_a_small_part_of_a_tumour_must_be_sure():

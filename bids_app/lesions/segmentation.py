@@ -5,6 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 import torch
 from scipy import ndimage
+from torch.nn import functional
 
 from bids_app.image import bias
 from bids_app.image.morphology import large_components
@@ -18,6 +19,7 @@ from bids_app.volume import Grid, Volume
 SPACING_MM = {("glioma", "default"): 2, ("glioma", "paper"): 1, ("wmh", "default"): 1}
 SMALL_MM3 = {("glioma", "default"): 500, ("glioma", "paper"): 10, ("wmh", "default"): 4}  # such components are removed
 UNSURE_MM3, SURE = 3000, 0.9  # a part of a tumour up to this size must somewhere pass this probability
+TILINGS = [(0, 0), (2, 4), (4, 8), (6, 2), (8, 6)]  # so that every pixel is near the middle of some patch
 MARGIN = 3  # empty voxels around the brain
 RIM_MM = 4  # of the mask, where leftover skull would distort the statistics
 
@@ -56,7 +58,7 @@ def tumour_probability(brain: Volume, network: Network) -> Volume:
     """For a standardised brain. The 3D network also sees it mirrored, and its two answers are averaged."""
     image = torch.from_numpy(brain.data)
     if network.architecture.dimensions == 2:
-        probability = predict(network, scaled_intensity(image)[None].numpy()).softmax(dim=-1)[..., 1]
+        probability = sum(_tiled(image, shift, network) for shift in TILINGS) / torch.tensor(len(TILINGS))
     else:
         points = lattice(image.shape)
         across = transformed(np.linalg.inv(brain.affine) @ find_reflection(brain) @ brain.affine, points)
@@ -65,6 +67,12 @@ def tumour_probability(brain: Volume, network: Network) -> Volume:
         plain, mirrored = (predict(network, view.numpy())[..., 0].sigmoid() for view in (channels, channels.flip(1)))
         probability = (plain + mirrored.flip(0)) / 2
     return brain.like(probability.numpy() * ndimage.maximum_filter(brain.data > 0, 3))
+
+
+def _tiled(image: torch.Tensor, shift: tuple[int, int], network: Network) -> torch.Tensor:
+    """The autoencoder's probability, with its patches moved back by `shift` pixels."""
+    moved = scaled_intensity(functional.pad(image, (0, 0, shift[1], 0, shift[0], 0)))
+    return predict(network, moved[None].numpy())[shift[0] :, shift[1] :].softmax(dim=-1)[..., 1]
 
 
 def on_scan(probability: Volume, mask: Volume, grid: Grid, kind: Lesion) -> Volume:
