@@ -10,7 +10,7 @@ from bids_app.experiment import tables
 from bids_app.experiment.scores import score_scan
 from bids_app.networks.bundle import load_model
 from bids_app.networks.cards import find_cards
-from bids_app.training.brains import load_brain
+from bids_app.training.brains import prepare
 from bids_app.training.samples import Sample
 
 if __name__ == "__main__":
@@ -21,7 +21,7 @@ if __name__ == "__main__":
         )
         for name in held_out_subjects()
     ]
-    summary = tables.summary(pd.concat(score_scan(own, load_brain(own), models) for own in samples)).set_index(
+    summary = tables.summary(pd.concat(score_scan(own, prepare(*own.load()), models) for own in samples)).set_index(
         tables.CONDITION
     )
     record("normalisation", summary.loc["shipped", ["dice_cortex", "thickness_mean_abs_error"]].round(4).T.to_dict())

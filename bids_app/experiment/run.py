@@ -16,7 +16,7 @@ from bids_app.io.tables import write_table
 from bids_app.networks.bundle import load_model
 from bids_app.networks.inference import choose_device
 from bids_app.settings import Contrast, ExperimentSettings
-from bids_app.training.brains import load_brain
+from bids_app.training.brains import load_brain, prepare
 from bids_app.training.run import train
 from bids_app.training.samples import Sample
 from bids_app.training.selection import labelled_samples, select_samples
@@ -51,7 +51,8 @@ def run_experiment(settings: ExperimentSettings) -> int:
     at_home = pd.concat([score_scan(own, load(own), models) for own in select_samples(at_site)[1]], ignore_index=True)
     load.cache_clear()
     rows = [
-        score_scan(own, load_brain(own), models).assign(group=groups.get(own.image)) for own in tqdm(tested, "Testing")
+        score_scan(own, prepare(*own.load()), models).assign(group=groups.get(own.image))
+        for own in tqdm(tested, "Testing")
     ]
     scores = pd.concat(rows, ignore_index=True)
 

@@ -11,12 +11,12 @@ import pandas as pd
 
 from bids_app.errors import InvalidDatasetError, NothingMatchedError
 from bids_app.group import acquisitions
-from bids_app.group.lesions import LesionStudy
+from bids_app.group.lesions import LesionStudy, flair_name
 from bids_app.group.pipelines import Pipelines
 from bids_app.group.roster import Roster, expected_scans, named_scan
 from bids_app.group.study import Study, exclusions, is_flair
 from bids_app.group.timeline import VISIT, visit_years
-from bids_app.group.wmh import Session, flair_name, pooled_sessions
+from bids_app.group.wmh import Session, pooled_sessions
 from bids_app.io.lesions import regions_with_lesion
 from bids_app.io.participants import read_participants
 from bids_app.io.ratings import RatingSheet, find_ratings, read_rating_sheets, read_ratings

@@ -37,8 +37,12 @@ class LesionStudy:
     def rated(self, ratings: dict[str, str]) -> "LesionStudy":
         """With each scan's rating in its table."""
         table = self.tables["lesions"]
-        table = table.assign(rating=(table["scan"] + "_FLAIR").map(ratings.get).astype(object))
+        table = table.assign(rating=table["scan"].map(flair_name).map(ratings.get).astype(object))
         return replace(self, tables=self.tables | {"lesions": table})
+
+
+def flair_name(scan: str) -> str:
+    return f"{scan}_FLAIR"
 
 
 def file_name(kind: Lesion, table: str) -> str:

@@ -74,11 +74,14 @@ class Study:
             touched.loc[name] = regions.isin([*own, *labels.WHOLE_BRAIN])
         return touched
 
+    @property
+    def has_surfaces(self) -> pd.Series:
+        return self.quality.reindex(columns=["surface_defects"]).iloc[:, 0].notna()
+
     @cached_property
     def other_borders(self) -> pd.Series:
         """Surfaces move the parcels' borders. These are the scans with them or without, whichever are fewer."""
-        built = self.quality.reindex(columns=["surface_defects"]).iloc[:, 0].notna()
-        t1ws = self.included & ~self.flair_only
+        built, t1ws = self.has_surfaces, self.included & ~self.flair_only
         return t1ws & (built != (built[t1ws].mean() >= 0.5))
 
     @cached_property

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bids_app.group.lesions import LesionStudy, column_name
+from bids_app.group.lesions import LesionStudy, column_name, flair_name
 from bids_app.group.timeline import VISIT
 from bids_app.io.results import has_tumour
 from bids_app.schema.lesions import LOG_OFFSETS, WMH, WMH_REGIONS
@@ -32,10 +32,6 @@ class Session:
             for key, name in SOURCES.items()
             if (known := [row[name] for row in self.rows if pd.notna(row.get(name))])
         }
-
-
-def flair_name(scan: str) -> str:
-    return f"{scan}_FLAIR"
 
 
 def pooled_sessions(wmh: LesionStudy, ratings: dict[str, str]) -> tuple[dict[tuple, Session], list[str]]:

@@ -17,10 +17,9 @@ DESCRIPTION = "dataset_description.json"
 
 def describe_dataset(output_dir: Path, bids_dir: Path) -> None:
     """Write the top-level files, unless the folder is some other dataset's."""
-    raw, ours = bids_dir.resolve(), output_dir.resolve()
+    raw = bids_dir.resolve()
     earlier = json.loads((output_dir / DESCRIPTION).read_bytes()) if is_our_dataset(output_dir) else {}
-    in_raw = ours.is_relative_to(raw) and (ours == raw or ours.relative_to(raw).parts[0].startswith("sub-"))
-    if in_raw or (not earlier and (output_dir / DESCRIPTION).exists()):
+    if is_among_subjects(output_dir, bids_dir) or (not earlier and (output_dir / DESCRIPTION).exists()):
         raise UsageError(f"{output_dir} holds another dataset. Choose a new folder, such as derivatives/bids_app")
     description = {"Name": "bids_app morphometry", "BIDSVersion": "1.10.0", "DatasetType": "derivative"} | earlier
     description |= {
@@ -37,6 +36,12 @@ def describe_dataset(output_dir: Path, bids_dir: Path) -> None:
     if missing := [pattern for pattern in outputs.NOT_IN_BIDS if pattern not in listed]:
         write_text(ignore, "".join(f"{line}\n" for line in [*listed, *missing]))
     _name_labels(output_dir / outputs.LABEL_TABLE)
+
+
+def is_among_subjects(folder: Path, dataset: Path) -> bool:
+    """Whether it is the dataset itself, or lies in one of its subjects."""
+    folder, root = folder.resolve(), dataset.resolve()
+    return folder.is_relative_to(root) and (folder == root or folder.relative_to(root).parts[0].startswith("sub-"))
 
 
 def is_our_dataset(folder: Path) -> bool:

@@ -49,7 +49,7 @@ def anatomy_pictures(head: Volume, mask: Volume, ids: Volume) -> Pictures:
     numbers = ids.on(head.grid, "nearest").data
     classes, hippocampus = labels.to_classes(numbers), labels.STRUCTURES[labels.CLASS["Hippocampus"]]
     left, right = numbers == hippocampus.left, numbers == hippocampus.right
-    white = (classes >= labels.WHITE) & (classes <= labels.CLASS["VentralDC"])
+    white = labels.inside_white(classes)
     mosaic = Mosaic.of_anatomy(mask.data, left, right)
     regions = mosaic.regions(white | (classes == labels.CORTEX), left | right, white)
     return {"thumbnail": mosaic.picture(head.data), "borders": regions}

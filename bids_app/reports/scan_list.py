@@ -9,11 +9,10 @@ from urllib.parse import quote, unquote
 import pandas as pd
 
 from bids_app.group.analysis import Analysis
-from bids_app.group.lesions import LesionStudy
+from bids_app.group.lesions import LesionStudy, flair_name
 from bids_app.group.study import Study
 from bids_app.group.summary import Summary
 from bids_app.group.timeline import VISIT
-from bids_app.group.wmh import flair_name
 from bids_app.io.cells import to_levels
 from bids_app.io.ratings import DEFAULT_NAME, RatingSheet
 from bids_app.io.results import read_results

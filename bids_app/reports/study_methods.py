@@ -37,7 +37,7 @@ def study_methods(summary: Summary | None, analyses: Sequence[Analysis], lesions
 
 def _t1w(summary: Summary) -> Iterator[str]:
     study, pipelines = summary.study, summary.study.pipelines
-    meshed = study.quality.reindex(columns=["surface_defects"]).iloc[:, 0].notna()
+    meshed = study.has_surfaces
     for identity, scans in pipelines.scans.items():
         values, corrected = study.values.loc[scans], pipelines.corrected[identity]
         yield methods.t1w_methods(pipelines.provenance[identity], values, int(meshed[scans].sum()), corrected)

@@ -88,7 +88,7 @@ def _borders(layers: Mapping[str, Layer]) -> Overlay:
         legend = [(WHITE, "White surface"), (PIAL, "Pial surface")]
         return overlay | {"layer": "surfaces", "lines": lines, "legend": legend}
     classes = labels.to_classes(np.array([0, *layers["labels"]["ids"]]))
-    inner = np.flatnonzero((classes >= labels.WHITE) & (classes <= labels.CLASS["VentralDC"])).tolist()
+    inner = np.flatnonzero(labels.inside_white(classes)).tolist()
     outer = inner + np.flatnonzero(classes == labels.CORTEX).tolist()
     edges = [{"colour": PIAL, "values": outer}, {"colour": WHITE, "values": inner}]
     return overlay | {"layer": "labels", "lines": edges, "legend": [(WHITE, "White matter"), (PIAL, "Cortex")]}

@@ -8,7 +8,7 @@ from pathlib import Path
 from bids_app.errors import NothingMatchedError, UsageError
 from bids_app.io.atlases import find_atlases
 from bids_app.io.dataset import choose_scans, list_scans
-from bids_app.io.derivatives import is_our_dataset
+from bids_app.io.derivatives import is_among_subjects, is_our_dataset
 from bids_app.io.filters import read_filter
 from bids_app.io.freesurfer import find_subject_dirs
 from bids_app.io.masks import CORRECTABLE, find_mask
@@ -117,14 +117,9 @@ def _require_folders(settings: ParticipantSettings) -> None:
                 raise UsageError(f"{option} {folder}: no such folder")
             if option != "--fs-subjects-dir" and folder.resolve() == settings.output_dir.resolve():
                 raise UsageError(f"{option} {folder}: a run overwrites the masks there. Copy yours to another folder")
-    if settings.export_dir and (export := settings.export_dir.resolve()):
-        for folder in (settings.bids_dir.resolve(), settings.output_dir.resolve()):
-            if export == folder or (
-                folder in export.parents and export.relative_to(folder).parts[0].startswith("sub-")
-            ):
-                raise UsageError(
-                    f"--export-freesurfer {export}: give a folder of its own, such as OUT/sourcedata/freesurfer"
-                )
+    export = settings.export_dir and settings.export_dir.resolve()
+    if export and any(is_among_subjects(export, own) for own in (settings.bids_dir, settings.output_dir)):
+        raise UsageError(f"--export-freesurfer {export}: give a folder of its own, such as OUT/sourcedata/freesurfer")
 
 
 def _setup(settings: ParticipantSettings) -> Setup:

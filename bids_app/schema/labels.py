@@ -166,6 +166,11 @@ _ABSORBED = {
 }
 
 
+def inside_white(classes: np.ndarray) -> np.ndarray:
+    """Where these classes are white matter, or a deep structure that the reports draw inside it."""
+    return (classes >= WHITE) & (classes <= CLASS["VentralDC"])
+
+
 def to_classes(ids: np.ndarray) -> np.ndarray:
     """The network's class for each FreeSurfer id."""
     table = np.zeros(MAX_ID + 2, np.uint8)

@@ -72,7 +72,7 @@ def train(settings: TrainingSettings, load: Callable[[Sample], LabelledBrain] = 
     if checkpoint.exists() and card_path.exists() and read_card(card_path).get("finished"):
         return card_path
 
-    lesson = _lesson(settings, training, validation, load, label_maps, form, parent)
+    lesson = _lesson(settings, training, validation, load, label_maps, shapes, form, parent)
     torch.manual_seed(settings.seed)
     network = place(parent.network if parent else build_network(lesson.architecture), device)
 
@@ -104,6 +104,7 @@ def _lesson(
     validation: list[Sample],
     load: Callable[[Sample], LabelledBrain],
     label_maps: list[Path],
+    shapes: list[Path],
     form: Any,
     parent: Model | None,
 ) -> Lesson:
@@ -112,7 +113,6 @@ def _lesson(
     if settings.task == "parcels":
         return ParcelLesson(training, validation)
     if settings.task == "wmh":
-        shapes = _find_label_maps(settings.lesion_shapes)
         return WmhLesson(training, validation, label_maps, shapes, parent.network if parent else None)
     statistics = parent.card["statistics"] if parent else None
     if settings.task == "glioma":
