@@ -57,7 +57,7 @@ for stage in "${stages[@]}"; do
     wmh-first) own=(--validation-label thick01 --steps 1000) ;;
     wmh-second) own=("${healthy[@]}" $(hosts 'NR % 2 == 0') --validation-label thick01 brats01480 brats01212 --steps 2500 --model "$out/wmh-first" --learning-rate 0.008 --seed 1) ;;
     wmh) own=("${healthy[@]}" $(hosts 'NR % 2 || NR % 8 == 0') --validation-label brats01480 brats01212 --steps 3600 --model "$out/wmh-second" --learning-rate 0.007 --seed 2) ;;
-    glioma-nyul) own=("${eight[@]}" --steps 600 --normalisation nyul) ;;  # this and the next two are only compared
+    glioma-wm | glioma-nyul) own=("${eight[@]}" --steps 8300 --normalisation "${stage#*-}") ;;  # these four are only compared
     glioma-paper) own=("${eight[@]}" --steps 18700 --recipe paper) ;;
     glioma-paper-wm) own=("${eight[@]}" --steps 18700 --recipe paper --normalisation wm) ;;
     *) echo "no stage $stage" >&2 && exit 64 ;;

@@ -29,6 +29,7 @@ from bids_app.training.samples import Sample
 COARSENING = 2
 COPIES = 5  # moved, and as many with shifted intensities
 BLOCKS, SIDE = 4, 32  # a batch, in voxels of 2 mm
+TISSUES = [labels.CORTEX, labels.WHITE]
 
 
 class ParkLesson:
@@ -58,9 +59,10 @@ class ParkLesson:
             blocks.append(scan.view(points, copy if self.augmented else None, np.random.default_rng([index, copy])))
         images, classes = map(torch.stack, zip(*blocks, strict=True))
         features = features_of(network, segmentation.scaled_intensity(images)[:, None])
-        p = network.head(features[(images > 0).to(features.device)]).softmax(dim=1)
-        overlap = soft_dice(p, functional.one_hot(classes[images > 0], p.shape[1]).to(p))
-        return 1 - (overlap[[labels.CORTEX, labels.WHITE]].mean() + overlap.mean()) / 2
+        logits = network.head(features[(images > 0).to(features.device)])
+        classes = classes[images > 0].to(logits.device)
+        overlap = soft_dice(logits.softmax(dim=1), functional.one_hot(classes, logits.shape[1]).to(logits))
+        return 1 - (overlap[TISSUES].mean() + overlap.mean()) / 2 + _naming_loss(logits, classes) / 2
 
     def validate(self, network: Network) -> dict[str, float]:
         """At 2 mm, as in the paper."""
@@ -104,6 +106,14 @@ def coarse_classes(network: Network, image: np.ndarray) -> np.ndarray:
     coarse = functional.avg_pool3d(torch.from_numpy(image)[None, None], COARSENING)
     logits = network.head(features_of(network, segmentation.scaled_intensity(coarse))[0])
     return (logits.argmax(dim=-1).cpu() * (coarse[0, 0] > 0)).numpy()
+
+
+def _naming_loss(logits: torch.Tensor, classes: torch.Tensor) -> torch.Tensor:
+    """Cross-entropy among the classes that the paper lacks. Dice alone never revives one that has died out."""
+    tissues = torch.tensor(TISSUES, device=logits.device)
+    other = ~torch.isin(classes, tissues)
+    among = logits[other].index_fill(1, tissues, -torch.inf)
+    return functional.cross_entropy(among, classes[other], reduction="sum") / (other.sum() + 1)
 
 
 def _centres(shape: tuple[int, ...]) -> torch.Tensor:
