@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from bids_app.api import load_study, measure_t1w, segment_lesions
 
-__version__ = "0.4.0"
+__version__ = "0.5.0"
 __all__ = ["load_study", "measure_t1w", "segment_lesions"]
 
 

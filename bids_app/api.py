@@ -1,7 +1,6 @@
 """The Python API. It runs the command's own workflows, in the caller's process."""
 
 import copy
-import gzip
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,6 +8,7 @@ from typing import TYPE_CHECKING
 
 import nibabel as nib
 import pandas as pd
+from isal import igzip
 from nibabel.spatialimages import SpatialImage
 
 from bids_app.errors import BidsAppError, NothingMatchedError, UnusableScanError, UsageError
@@ -213,7 +213,7 @@ def _as_file(image: Image, spare: Path) -> Path:
 
 def _images(outcome: "Outcome") -> dict[str, nib.Nifti1Image]:
     return {
-        ending: nib.Nifti1Image.from_bytes(gzip.decompress(path.read_bytes()))
+        ending: nib.Nifti1Image.from_bytes(igzip.decompress(path.read_bytes()))
         for ending, path in outcome.files.items()
         if ending.endswith(".nii.gz") and ending != outputs.WORKING_MAPS
     }

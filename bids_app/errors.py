@@ -15,6 +15,10 @@ class UnusableScanError(BidsAppError):
     """One scan cannot be measured. Whoever knows the file adds its name."""
 
 
+class MisshapenMaskError(UnusableScanError):
+    """What was taken for the brain is not shaped or placed like one, and so may include the face."""
+
+
 class InvalidDatasetError(BidsAppError):
     exit_code = 16
 

@@ -1,10 +1,13 @@
 """Voxels with their affine, and moves between grids that share their axes."""
 
+import itertools
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
 from nibabel import affines, orientations
+from numpy.typing import DTypeLike
 
 Box = tuple[slice, ...]
 Kernel = Literal["nearest", "point", "linear", "lanczos"]  # a point is linear without anti-aliasing
@@ -36,8 +39,9 @@ class Grid:
         return self.crop(tuple(slice(-voxels, size + voxels) for size in self.shape))
 
     def around(self, other: "Grid") -> Box:
-        """Our voxels that a grid with parallel axes covers, and one more on each side."""
-        corners = affines.apply_affine(np.linalg.inv(self.affine) @ other.affine, [(-1, -1, -1), other.shape])
+        """Our voxels that another grid covers, and one more on each side."""
+        theirs = list(itertools.product(*((-1, size) for size in other.shape)))
+        corners = affines.apply_affine(np.linalg.inv(self.affine) @ other.affine, theirs)
         low, high = (
             np.floor(corners.min(axis=0)).clip(0, self.shape),
             np.ceil(corners.max(axis=0) + 1).clip(0, self.shape),
@@ -64,6 +68,12 @@ class Volume:
     def crop(self, box: Box) -> "Volume":
         return Volume(np.ascontiguousarray(self.data[box]), self.grid.crop(box).affine)
 
+    def holding(self, values: np.ndarray) -> "Volume":
+        """For a mask: these values in its voxels, and zeros around them."""
+        data = np.zeros(self.data.shape, values.dtype)
+        data[self.data] = values
+        return self.like(data)
+
     def quantised(self, step: float, dtype: type[np.integer]) -> "Volume":
         """The values as whole multiples of `step`."""
         scaled = self.data * np.float32(1 / step)
@@ -81,24 +91,28 @@ class Volume:
         to_source = np.linalg.inv(source.affine) @ grid.affine
         if not np.allclose(to_source[:3, :3], np.diag(np.diag(to_source)[:3]), atol=1e-3):
             raise ValueError("the grids' axes are not parallel")
-        data = source.data if kernel == "nearest" else source.data.astype(np.float32, copy=False)
-        for axis in np.argsort(np.divide(grid.shape, data.shape)):  # shrink first
-            step = to_source[axis, axis]
-            positions = to_source[axis, 3] + step * np.arange(grid.shape[axis])
-            data = _resample_axis(data, axis, positions, step, kernel)
+        axes = [
+            _Axis(size, to_source[axis, 3], to_source[axis, axis], count, kernel)
+            for axis, (size, count) in enumerate(zip(source.data.shape, grid.shape, strict=True))
+        ]
+        data = source.data[tuple(axis.needed for axis in axes)]
+        data = in_c_order(data, data.dtype if kernel == "nearest" else np.float32, copy=all(own.crops for own in axes))
+        for axis in np.argsort(np.divide(grid.shape, np.maximum(data.shape, 1))):  # shrink first
+            data = axes[axis].resample(data, axis)
         return Volume(data, grid.affine)
 
     def filed(
         self, grid: Grid, kernel: Kernel = "nearest", quantum: tuple[float, type[np.integer]] | None = None
     ) -> "Volume":
         """As `on` and then `quantised`, for a file's much larger grid: only our box is computed, in NIfTI's order."""
-        box = grid.around(self.grid)
-        part = self.on(grid.crop(box), kernel)
-        part = part.quantised(*quantum) if quantum else part
-        data = np.zeros(grid.shape, part.data.dtype, order="F")
-        for index in range(part.data.shape[1]):  # a slice at a time stays in the cache
-            data[box][:, index] = part.data[:, index]
-        return Volume(data, grid.affine)
+        backwards = Grid(grid.shape[::-1], grid.affine[:, [2, 1, 0, 3]])
+        box = backwards.around(self.grid)
+        part = self.on(backwards.crop(box), kernel)
+        data = (part.quantised(*quantum) if quantum else part).data
+        if data.shape != backwards.shape:
+            data, inner = np.zeros(backwards.shape, data.dtype), data
+            data[box] = inner
+        return Volume(data.T, grid.affine)
 
     def at_spacing(self, mm: float, kernel: Kernel = "linear") -> "Volume":
         return self.on(self.grid.with_spacing(mm), kernel)
@@ -113,21 +127,59 @@ def bounding_box(mask: np.ndarray, margin: int = 0) -> Box:
     )
 
 
-def _resample_axis(data: np.ndarray, axis: int, positions: np.ndarray, step: float, kernel: Kernel) -> np.ndarray:
-    size = data.shape[axis]
-    nearest = np.floor(positions + 0.501).astype(int)
-    inside = np.abs(positions - (size - 1) / 2) <= size / 2 + 0.001
-    if kernel == "nearest" or (abs(step - 1) < 1e-3 and np.allclose(positions, nearest, atol=1e-2)):
-        if inside.all() and (np.diff(nearest) == 1).all() and 0 <= nearest[0] <= nearest[-1] < size:
-            return data[(slice(None),) * axis + (slice(nearest[0], nearest[-1] + 1),)].copy("K")
-        picked = np.take(data, nearest, axis, mode="clip")
-        np.moveaxis(picked, axis, 0)[~inside] = 0
-        return picked
-    distance = np.abs(positions[inside, None] - np.arange(size)) / (1 if kernel == "point" else max(step, 1))
-    if kernel != "lanczos":
-        taps = np.maximum(1 - distance, 0)
-    else:
-        taps = np.sinc(distance) * np.sinc(distance / 3) * (distance < 3)
-    weights = np.zeros((len(positions), size), np.float32)
-    weights[inside] = taps / taps.sum(axis=1, keepdims=True)
-    return np.moveaxis(np.tensordot(weights, data, (1, axis)), 0, axis)
+def planes_of(mask: np.ndarray, affine: np.ndarray) -> Iterator[np.ndarray]:
+    """Where the affine takes a mask's voxels, as (voxels, 3) for each plane in turn."""
+    rows = np.indices(mask.shape[1:]).reshape(2, -1).T @ affine[:3, 1:3].T + affine[:3, 3]
+    for index, plane in enumerate(mask):
+        points = rows.compress(plane.ravel(), axis=0)
+        for axis in range(3):
+            points[:, axis] += index * affine[axis, 0]
+        yield points
+
+
+def in_c_order(data: np.ndarray, dtype: DTypeLike, *, copy: bool) -> np.ndarray:
+    """NumPy's own copy of a transposed volume misses the cache at each voxel, so it is made a plane at a time."""
+    fastest = int(np.abs(data.strides).argmin())
+    if fastest == 2:
+        return np.array(data, dtype, order="C", copy=copy or None)
+    result = np.empty(data.shape, dtype)
+    for target, plane in zip(*(np.moveaxis(own, 1 - fastest, 0) for own in (result, data)), strict=True):
+        target[:] = plane.copy("K")
+    return result
+
+
+class _Axis:
+    """How `count` samples, `step` apart from `first` on, are taken from the `needed` part of `size` voxels."""
+
+    def __init__(self, size: int, first: float, step: float, count: int, kernel: Kernel) -> None:
+        positions = first + step * np.arange(count)
+        nearest = np.floor(positions + 0.501).astype(int)
+        self.inside, self.weights = np.abs(positions - (size - 1) / 2) <= size / 2 + 0.001, None
+        if kernel == "nearest" or (abs(step - 1) < 1e-3 and np.allclose(positions, nearest, atol=1e-2)):
+            used = nearest.clip(0, size - 1)
+            self.picks = used - used.min(initial=size)
+        else:
+            distance = np.abs(positions[self.inside, None] - np.arange(size)) / (
+                1 if kernel == "point" else max(step, 1)
+            )
+            if kernel == "lanczos":
+                taps = np.sinc(distance) * np.sinc(distance / 3) * (distance < 3)
+            else:
+                taps = np.maximum(1 - distance, 0)
+            self.weights, used = np.zeros((count, size), np.float32), np.flatnonzero(taps.any(axis=0))
+            self.weights[self.inside] = taps / taps.sum(axis=1, keepdims=True)
+        self.needed = slice(used.min(initial=size), used.max(initial=0) + 1)
+        self.crops = self.weights is None and self.inside.all() and (np.diff(used) == 1).all()
+
+    def resample(self, data: np.ndarray, axis: int) -> np.ndarray:
+        """From one array in C order to another."""
+        if self.crops:
+            return data
+        if self.weights is None:
+            picked = data.take(self.picks, axis)
+            np.moveaxis(picked, axis, 0)[~self.inside] = 0
+            return picked
+        weights, (x, y, z) = self.weights[:, self.needed].copy(), data.shape
+        if axis == 0:
+            return (weights @ data.reshape(x, y * z)).reshape(len(weights), y, z)
+        return weights @ data if axis == 1 else (data.reshape(x * y, z) @ weights.T).reshape(x, y, len(weights))

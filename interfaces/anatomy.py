@@ -3,15 +3,15 @@
 from dataclasses import asdict
 from typing import Any, get_args
 
-import numpy as np
 import pandas as pd
 from nipype.interfaces.base import File, TraitedSpec, traits
 
 from bids_app.anatomy import aparcaseg, morphometry, preindicator, screening, segmentation, tissues
 from bids_app.anatomy.chords import shortest_chords
 from bids_app.anatomy.parcellation import parcellate
+from bids_app.anatomy.probabilities import most_probable, to_probabilities, white_and_cortex
 from bids_app.anatomy.thickness import measure_thickness
-from bids_app.image import bias
+from bids_app.image import bias, n4
 from bids_app.interfaces import files
 from bids_app.interfaces.base import (
     InputFile,
@@ -39,7 +39,7 @@ class CorrectBias(Step):
         mask_file = required("its brain mask, on any grid")
 
     class output_spec(TraitedSpec):
-        field_file = File(exists=True, desc="the multiplicative field, at 5 mm")
+        field_file = File(exists=True, desc="the multiplicative field, at 7 mm")
         brain_file = File(exists=True, desc="the corrected brain, with white matter near 1")
         white_level = traits.Float(desc="the conformed intensity that became 1")
 
@@ -47,8 +47,8 @@ class CorrectBias(Step):
         scan = files.read_scan(self.inputs.in_file)
         mask = files.read_brain_mask(self.inputs.mask_file, scan)
         screening.require_unsaturated(scan, mask)
-        field = bias.fit_bias(scan, mask)
-        head, level = preindicator.rescale(bias.remove_bias(scan, field), mask)
+        field = n4.fit_bias(scan, mask)
+        head, level = preindicator.rescale(bias.remove_bias(scan, field, mask.grid), mask)
         return {
             "field_file": files.write(field, "field"),
             "brain_file": files.write(head.like(head.data * mask.data), "brain"),
@@ -73,11 +73,11 @@ class Normalise(Step):
     def compute(self) -> dict[str, Any]:
         brain, mask = files.read(self.inputs.brain_file), files.read_mask(self.inputs.mask_file)
         model, to_template = self.load_model(), files.read_transform(self.inputs.to_template)
-        classes = segmentation.first_pass(brain, mask.data, to_template, model.network)
+        form = self.given("normalisation") or model.card["recipe"]["normalisation"]
+        classes = segmentation.first_pass_for(form, brain, mask.data, to_template, model.network)
         measured = preindicator.measure(brain, classes)
         preindicator.require_t1w(classes, measured)
         target = preindicator.Intensities(**model.card["statistics"])
-        form = self.given("normalisation") or model.card["recipe"]["normalisation"]
         image = segmentation.normalise_for(model.network.architecture, brain, classes, measured, target, form)
         return {"out_file": files.write(image, "normalised"), "intensities": asdict(measured)}
 
@@ -102,12 +102,9 @@ class Segment(Step):
         image, mask = files.read(self.inputs.in_file), files.read_mask(self.inputs.mask_file)
         to_template, network = files.read_transform(self.inputs.to_template), self.load_model().network
         answers = segmentation.segment(image, mask.data, to_template, network)
-        scores, boundaries = (
-            segmentation.to_probabilities(answers, mask.data),
-            segmentation.boundary_maps(answers, mask),
-        )
+        scores, boundaries = to_probabilities(answers, mask.data), segmentation.boundary_maps(answers, mask)
         del answers
-        white, cortex = segmentation.white_and_cortex(scores, mask)
+        white, cortex = white_and_cortex(scores, mask)
         return ({"estimate_file": files.write(boundaries.thickness, "estimate")} if boundaries else {}) | {
             "probability_files": files.write_probabilities(scores, mask),
             "tissue_files": [
@@ -135,12 +132,11 @@ class Parcellate(Step):
     def compute(self) -> dict[str, Any]:
         mask, to_template = files.read_mask(self.inputs.mask_file), files.read_transform(self.inputs.to_template)
         probabilities = files.read_probabilities(self.inputs.probability_files, mask)
-        classes = mask.like(segmentation.winning_classes(probabilities, mask.data))
-        parcels = np.zeros(mask.data.shape, np.int16)
-        parcels[mask.data] = parcellate(classes, to_template, mask.data, self.load_model().network)
-        ids, volumes = aparcaseg.label_and_measure(probabilities, parcels[mask.data], mask, to_template)
+        classes = mask.holding(most_probable(probabilities))
+        parcels = parcellate(classes, to_template, mask.data, self.load_model().network)
+        ids, volumes = aparcaseg.label_and_measure(probabilities, parcels, mask, to_template)
         return {
-            "parcels_file": files.write(mask.like(parcels), "parcels"),
+            "parcels_file": files.write(mask.holding(parcels), "parcels"),
             "labels_file": files.write(ids, "labels"),
             "volumes_file": files.write_rows(pd.DataFrame({"volume": volumes}).reset_index(), "volumes"),
         }

@@ -2,25 +2,27 @@
 
 import os
 import shutil
+import sys
 import uuid
 from collections.abc import Iterator
-from contextlib import chdir, contextmanager
+from contextlib import ExitStack, chdir, contextmanager
 from functools import cache
 from pathlib import Path
-from typing import Any, ClassVar, get_args
+from typing import TYPE_CHECKING, Any, ClassVar, get_args
 
-import torch
+import scipy.linalg  # noqa: F401  # its BLAS must be loaded before the thread pools are listed
 from nipype import Node
 from nipype.interfaces.base import BaseInterfaceInputSpec, File, SimpleInterface, isdefined, traits
 from threadpoolctl import ThreadpoolController
 
 from bids_app import __version__
-from bids_app.errors import BidsAppError
-from bids_app.networks.bundle import Model, load_model
+from bids_app.errors import BidsAppError, MisshapenMaskError
 from bids_app.networks.cards import find_cards
-from bids_app.networks.inference import choose_device
 from bids_app.schema.flags import Failure, Flag
 from bids_app.settings import Lesion, Task
+
+if TYPE_CHECKING:
+    from bids_app.networks.bundle import Model
 
 
 class InputFile(File):
@@ -93,7 +95,10 @@ class Step(SimpleInterface):
         """An optional input, or None."""
         return value if isdefined(value := getattr(self.inputs, name)) else None
 
-    def load_model(self) -> Model:
+    def load_model(self) -> "Model":
+        from bids_app.networks.bundle import load_model
+        from bids_app.networks.inference import choose_device
+
         return load_model(Path(self.inputs.model), choose_device(self.inputs.device))
 
     def _run_interface(self, runtime: Any) -> Any:
@@ -111,7 +116,7 @@ class Step(SimpleInterface):
 
 def _failure(error: Exception) -> Failure:
     if isinstance(error, BidsAppError):
-        return Failure("unusable_input", str(error))
+        return Failure("unusable_input", str(error), isinstance(error, MisshapenMaskError))
     if isinstance(error, MemoryError):
         return Failure("out_of_memory", "it needs more memory than this job may use")
     return Failure("crashed", f"a step failed with {type(error).__name__}: {error}")
@@ -123,14 +128,11 @@ _thread_pools = cache(ThreadpoolController)
 @contextmanager
 def _repeatable(threads: int) -> Iterator[None]:
     """The rounding of BLAS and ITK depends on their threads, and registration amplifies that."""
-    usual = torch.get_num_threads()
     os.environ["ITK_GLOBAL_DEFAULT_NUMBER_OF_THREADS"] = "1"
-    torch.set_num_threads(threads)
-    try:
-        with (
-            _thread_pools().limit(limits=1, user_api="blas"),
-            torch.backends.cudnn.flags(enabled=True, deterministic=True, allow_tf32=False),
-        ):
-            yield
-    finally:
-        torch.set_num_threads(usual)
+    with ExitStack() as undo:
+        if torch := sys.modules.get("torch"):
+            undo.callback(torch.set_num_threads, torch.get_num_threads())
+            torch.set_num_threads(threads)
+            undo.enter_context(torch.backends.cudnn.flags(enabled=True, deterministic=True, allow_tf32=False))
+        undo.enter_context(_thread_pools().limit(limits=1, user_api="blas"))
+        yield

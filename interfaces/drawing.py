@@ -1,6 +1,5 @@
 """The steps that draw what the reports show. In the command, their failure never costs a measurement."""
 
-from pathlib import Path
 from typing import Any
 
 from nipype.interfaces.base import TraitedSpec, traits
@@ -8,8 +7,6 @@ from nipype.interfaces.base import TraitedSpec, traits
 from bids_app.image.bias import field_on
 from bids_app.interfaces import files
 from bids_app.interfaces.base import Inputs, Step, derivatives, lesion_kind, required
-from bids_app.interfaces.surfaces import pair
-from bids_app.io import gifti
 from bids_app.reports import figures, layers
 from bids_app.reports.mosaic import Mosaic
 from bids_app.schema.lesions import KINDS
@@ -68,26 +65,6 @@ class DrawAnatomy(Step):
         if inputs.has_thickness:
             drawn["thickness"] = layers.index_layer(read(inputs.thickness_file), layers.THICKNESS_STEP_MM)
         return {"figures": files.figure_derivatives("anatomy", drawn, pictures)}
-
-
-class DrawSurfaces(Step):
-    """Draw the white and pial surfaces, and the labels that they revised."""
-
-    class input_spec(Inputs):
-        white = pair("from BuildSurfaces")
-        pial = pair("from BuildSurfaces")
-        labels_file = required("from MeasureSurfaces")
-
-    output_spec = Drawn
-
-    def compute(self) -> dict[str, Any]:
-        white, faces = zip(*(gifti.load_arrays(Path(path)) for path in self.inputs.white), strict=True)
-        pial = [gifti.load_arrays(Path(path))[0] for path in self.inputs.pial]
-        drawn = {
-            "surfaces": layers.mesh_layer(faces, white, pial),
-            "labels": layers.label_layer(files.read(self.inputs.labels_file)),
-        }
-        return {"figures": files.figure_derivatives("surfaces", drawn)}
 
 
 class DrawLesion(Step):

@@ -4,25 +4,27 @@ A working image is uncompressed NIfTI-2, whose affine has double precision. It i
 is how the array lies in memory, and is read back in RAS+ order. A derivative is NIfTI-1, with a sidecar.
 """
 
+import itertools
 from pathlib import Path
 
 import nibabel as nib
 import numpy as np
 import pandas as pd
+from scipy import sparse
 
 from bids_app.errors import UsageError, naming
-from bids_app.image import brainmask
+from bids_app.image import working_grid
 from bids_app.image.conform import RAS, conform
 from bids_app.io.atomic import write_json
 from bids_app.io.images import load_volume, save_volume
 from bids_app.io.masks import load_mask
 from bids_app.io.tables import write_table
 from bids_app.io.transforms import load_transform, save_transform
-from bids_app.reports import figures, layers
+from bids_app.reports import layers, mosaic
 from bids_app.schema import labels, outputs
 from bids_app.schema.lesions import KINDS
 from bids_app.settings import Lesion
-from bids_app.volume import Volume
+from bids_app.volume import Volume, bounding_box
 
 MARK = b"bids_app working image"
 REVERSED = [2, 1, 0, 3]
@@ -71,30 +73,30 @@ def read_brain_mask(path: str, scan: Volume) -> Volume:
         return read_mask(path)
     drawn = load_mask(Path(path), scan.grid)
     with naming(Path(path)):
-        return brainmask.adopt(drawn)
+        return working_grid.adopt(drawn)
 
 
-def write_probabilities(probabilities: np.ndarray, mask: Volume) -> list[Path]:
+def write_probabilities(probabilities: sparse.csr_array, mask: Volume) -> list[Path]:
     """From (voxels in the mask, structures), an image for each structure, cropped to where it is not zero."""
-    voxels, paths = np.array(np.nonzero(mask.data)), []
-    for index, possible in enumerate(np.ascontiguousarray((probabilities > 0).T)):
-        rows = np.flatnonzero(possible) if possible.any() else np.zeros(1, int)
-        low, high = (places := voxels.take(rows, axis=1)).min(axis=1), places.max(axis=1) + 1
-        grid = mask.grid.crop(tuple(map(slice, low.tolist(), high.tolist())))
-        data = np.zeros(grid.shape, np.float32)
-        data[tuple(places - low[:, None])] = probabilities[rows, index]
-        paths.append(write(Volume(data, grid.affine), f"probability_{labels.STRUCTURES[index].name}"))
+    voxels, columns, paths = np.flatnonzero(mask.data), probabilities.tocsc(), []
+    for structure, (start, stop) in zip(labels.STRUCTURES, itertools.pairwise(columns.indptr), strict=True):
+        image = mask.like(np.zeros(mask.data.shape, np.float32))
+        image.data.reshape(-1)[voxels[columns.indices[start:stop]]] = columns.data[start:stop]
+        box = bounding_box(image.data > 0) if stop > start else (slice(0, 1),) * 3
+        paths.append(write(image.crop(box), f"probability_{structure.name}"))
     return paths
 
 
-def read_probabilities(paths: list[str], mask: Volume) -> np.ndarray:
-    rows = np.cumsum(mask.data, dtype=np.int32).reshape(mask.data.shape) - 1
-    probabilities = np.zeros((rows.max() + 1, len(paths)), np.float32)
-    for index, part in enumerate(map(read, paths)):
+def read_probabilities(paths: list[str], mask: Volume) -> sparse.csr_array:
+    numbers, values, rows = mask.holding(np.arange(mask.data.sum(), dtype=np.int32)).data, [], []
+    for part in map(read, paths):
         low = np.rint(np.linalg.solve(mask.affine, part.affine[:, 3])[:3]).astype(int)
-        possible = part.data > 0
-        probabilities[rows[tuple(map(slice, low, low + part.data.shape))][possible], index] = part.data[possible]
-    return probabilities
+        values.append(part.data[possible := part.data > 0])
+        rows.append(numbers[tuple(map(slice, low, low + part.data.shape))][possible])
+    starts = np.cumsum([0, *map(len, rows)], dtype=np.int32)
+    return sparse.csc_array(
+        (np.concatenate(values), np.concatenate(rows), starts), (mask.data.sum(), len(paths))
+    ).tocsr()
 
 
 def write_rows(table: pd.DataFrame, name: str) -> Path:
@@ -133,14 +135,14 @@ def transform_derivatives(affine: np.ndarray, source: str, target: str, desc: st
 
 
 def figure_derivatives(
-    name: str, drawn: dict[str, layers.Layer], pictures: figures.Pictures | None = None, kind: Lesion | None = None
+    name: str, drawn: dict[str, layers.Layer], pictures: mosaic.Pictures | None = None, kind: Lesion | None = None
 ) -> list[Path]:
     """One file with these layers, and one for each picture. They are a T1w's, unless they are for a kind of lesion."""
     suffix, tag = ("FLAIR", KINDS[kind].tag) if kind else ("T1w", "")
     return [
         layers.save_layers(drawn, Path(outputs.layers(tag + name, suffix)).absolute()),
         *(
-            figures.save(picture, Path(outputs.figure(tag + own, suffix)).absolute(), lossless=own == "borders")
+            mosaic.save(picture, Path(outputs.figure(tag + own, suffix)).absolute(), lossless=own == "borders")
             for own, picture in (pictures or {}).items()
         ),
     ]

@@ -8,7 +8,7 @@ import pandas as pd
 from nipype.interfaces.base import File, TraitedSpec, traits
 
 from bids_app.errors import naming
-from bids_app.image import registration
+from bids_app.image.rigid import register_rigidly
 from bids_app.interfaces import files
 from bids_app.interfaces.base import (
     InputFile,
@@ -189,7 +189,7 @@ class LocateLesion(Step):
             head, mask = files.load(head_file), files.load(mask_file, bool)
             box = bounding_box(mask.data)
             with naming(Path(head_file)):
-                to_t1w = registration.register_rigidly(brain, head.like(head.data * mask.data).crop(box))
+                to_t1w = register_rigidly(brain, head.like(head.data * mask.data).crop(box))
             table = locate(lesion, to_t1w, files.load(labels_file, np.int16).crop(box))
             tables.append(table.assign(t1w=name)[["t1w", *table]])
         return {

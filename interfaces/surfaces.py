@@ -14,6 +14,7 @@ from bids_app.interfaces.base import InputFile, Inputs, Step, derivative, deriva
 from bids_app.io import gifti
 from bids_app.io.images import load_grid
 from bids_app.io.working_maps import load_maps
+from bids_app.reports import layers
 from bids_app.schema import labels, legends, outputs
 from bids_app.schema.flags import NEEDS_THICKNESS
 from bids_app.schema.legends import DEFAULT_ATLAS, HEMIS, volume_ids
@@ -180,3 +181,24 @@ class ResampleSurfaceMaps(Step):
                 write_map(own * registered(maps[0]), hemi, measure, inputs.space) for measure, own in moved.items()
             ]
         return {"maps": written}
+
+
+class DrawSurfaces(Step):
+    """Draw the white and pial surfaces, and the labels that they revised."""
+
+    class input_spec(Inputs):
+        white = pair("from BuildSurfaces")
+        pial = pair("from BuildSurfaces")
+        labels_file = required("from MeasureSurfaces")
+
+    class output_spec(TraitedSpec):
+        figures = derivatives("layers for the report's viewer")
+
+    def compute(self) -> dict[str, Any]:
+        white, faces = zip(*(gifti.load_arrays(Path(path)) for path in self.inputs.white), strict=True)
+        pial = [gifti.load_arrays(Path(path))[0] for path in self.inputs.pial]
+        drawn = {
+            "surfaces": layers.mesh_layer(faces, white, pial),
+            "labels": layers.label_layer(files.read(self.inputs.labels_file)),
+        }
+        return {"figures": files.figure_derivatives("surfaces", drawn)}

@@ -12,7 +12,7 @@ from bids_app.cli.parser import EXIT_CODES, build_parser
 
 # Boutiques mounts only inputs of type File, which must exist. Export to a folder inside OUT.
 UNMOUNTED = {"work_dir", "export_freesurfer"}
-NOT_IN_A_RUN = {"version", "demo"}
+NOT_IN_A_RUN = {"version", "demo", "compile"}
 
 
 def describe_input(option: Option) -> dict[str, Any]:

@@ -11,7 +11,8 @@ from scipy import ndimage, stats
 from scipy.spatial.transform import Rotation
 
 from bids_app.errors import UnusableScanError
-from bids_app.image.registration import load_template, register_rigidly, resample
+from bids_app.image.registration import load_template, resample
+from bids_app.image.rigid import register_rigidly
 from bids_app.io.masks import load_mask
 from bids_app.lesions import extent, standardisation
 from bids_app.lesions.segmentation import lesion_mask, tumour_probability

@@ -5,7 +5,7 @@ from scipy import ndimage
 
 from bids_app.anatomy import preindicator, quality
 from bids_app.errors import UnusableScanError
-from bids_app.image import bias
+from bids_app.image import bias, n4
 from bids_app.image.brainmask import strip_skull
 from bids_app.image.conform import conform
 from bids_app.networks import inference
@@ -73,7 +73,7 @@ def test_n4_recovers_a_known_field():
     ball, classes = layered_ball(0.25, 0.7, 0)
     gain = np.exp(np.linspace(-0.3, 0.3, 90, dtype=np.float32))
     scan = ball.like(ball.data * gain)
-    white = bias.remove_bias(scan, bias.fit_bias(scan, ball.like(classes > 0))).data[classes == labels.WHITE]
+    white = bias.remove_bias(scan, n4.fit_bias(scan, ball.like(classes > 0))).data[classes == labels.WHITE]
     assert white.std() / white.mean() < 0.03 < 0.1 < scan.data[classes == labels.WHITE].std()
 
 

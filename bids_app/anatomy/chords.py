@@ -15,13 +15,11 @@ STEP_MM = 0.5
 
 def shortest_chords(cortex: Volume) -> Volume:
     """Millimetres in each voxel of a cortex mask, and 0 elsewhere."""
-    steps = np.arange(1, round(MAX_CHORD_MM / STEP_MM))
+    steps = np.arange(round(MAX_CHORD_MM / STEP_MM))
     voxels = np.rint(directions()[:, None] * STEP_MM * steps[:, None] / cortex.grid.spacing).astype(np.int64)
-    padded = np.ascontiguousarray(np.pad(cortex.data, np.abs(voxels).max()))
-    chords = np.zeros(cortex.data.shape, np.float32)
-    offsets = voxels @ np.array(padded.strides)
-    chords[cortex.data] = STEP_MM * _fewest_samples(padded.ravel(), np.flatnonzero(padded), offsets)
-    return cortex.like(chords)
+    padded = np.ascontiguousarray(np.pad(cortex.data, np.abs(voxels).max() + 2))
+    bits = np.packbits(np.append(padded, np.zeros(-padded.size % 64, bool)), bitorder="little").view("<u8")
+    return cortex.holding(np.float32(STEP_MM) * _fewest_samples(bits, voxels @ np.array(padded.strides), padded.sum()))
 
 
 def trimmed_mean(chords: np.ndarray) -> float:
@@ -39,16 +37,33 @@ def directions() -> np.ndarray:
 
 
 @jit
-def _fewest_samples(cortex: np.ndarray, voxels: np.ndarray, offsets: np.ndarray) -> np.ndarray:
-    fewest = np.empty(len(voxels), np.float32)
-    for index, voxel in enumerate(voxels):
-        best = offsets.shape[1] + 1
+def _fewest_samples(bits: np.ndarray, offsets: np.ndarray, count: int) -> np.ndarray:
+    """For each of the `count` set bits, 64 at a time. Word n of `longer` has those whose chords all exceed n samples."""
+    fewest, done, most = np.zeros(count, np.uint8), 0, offsets.shape[1]
+    forward, backward, longer = np.empty(most, np.uint64), np.empty(most, np.uint64), np.empty(most, np.uint64)
+    for word in np.flatnonzero(bits):
+        longer[:], reach = bits[word], most
+        forward[0] = backward[0] = bits[word]
         for direction in range(len(offsets)):
-            forward = backward = 0
-            while forward + 1 < best and cortex[voxel + offsets[direction, forward]]:
-                forward += 1
-            while forward + backward + 1 < best and cortex[voxel - offsets[direction, backward]]:
-                backward += 1
-            best = forward + backward + 1
-        fewest[index] = best
+            for n in range(1, reach):
+                forward[n] = forward[n - 1] & _word_at(bits, 64 * word + offsets[direction, n])
+                backward[n] = backward[n - 1] & _word_at(bits, 64 * word - offsets[direction, n])
+                spanned = forward[n]
+                for ahead in range(n):
+                    spanned |= forward[ahead] & backward[n - ahead]
+                longer[n] &= spanned
+            while not longer[reach - 1]:
+                reach -= 1
+        for bit in range(64):
+            if bits[word] >> np.uint64(bit) & np.uint64(1):
+                for n in range(reach):
+                    fewest[done] += longer[n] >> np.uint64(bit) & np.uint64(1)
+                done += 1
     return fewest
+
+
+@jit
+def _word_at(bits: np.ndarray, first: int) -> np.uint64:
+    """The 64 bits from the `first` on."""
+    index, shift = np.uint64(first >> 6), np.uint64(first & 63)
+    return bits[index] >> shift | bits[index + np.uint64(1)] << np.uint64(1) << np.uint64(63) - shift

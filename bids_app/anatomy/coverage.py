@@ -5,7 +5,7 @@ from scipy import ndimage
 
 from bids_app.anatomy.withholding import Fault, listed_fault
 from bids_app.errors import UnusableScanError
-from bids_app.image.morphology import eroded, filled
+from bids_app.image.morphology import eroded, filled, grown
 from bids_app.schema import labels
 from bids_app.schema.flags import Flag
 from bids_app.settings import MAX_THICKNESS_VOXEL_MM
@@ -13,7 +13,7 @@ from bids_app.volume import Volume
 
 CUT_MM2 = 600  # an edge that only touches the brain has less
 SLAB_MM2 = 9000
-CLOSING_VOXELS = 15  # narrower zeros are dark bone or CSF
+CLOSING = 7  # voxels; zeros up to twice as wide are dark bone or CSF
 CUT_REGION = 0.05  # area on the cut, over the region's volume to the power 2/3
 
 
@@ -23,13 +23,13 @@ def cut_surface(scan: Volume, ids: Volume, *, stripped: bool) -> np.ndarray:
     It ends at the array's edges, and where zeros begin, as after reslicing or defacing. A stripped brain
     meets zeros all round, so there only exposed white matter shows a cut.
     """
-    grid = ids.grid.widened(CLOSING_VOXELS // 2 + 2)
+    grid = ids.grid.widened(CLOSING + 2)
     numbers, signal = ids.on(grid, "nearest").data, scan.like(scan.data > 0).on(grid, "nearest").data
-    imaged = ndimage.minimum_filter(ndimage.maximum_filter(signal, CLOSING_VOXELS), CLOSING_VOXELS)
+    imaged = ~grown(~grown(signal, CLOSING), CLOSING)
     cut = _second_layer(filled(imaged)) & (numbers > 0)
     if stripped:
         white = np.isin(labels.to_classes(numbers), [labels.WHITE, labels.CLASS["Cerebellum-White-Matter"]])
-        exposed = ndimage.maximum_filter(_patches(cut & white, CUT_MM2 / 4), CLOSING_VOXELS)
+        exposed = grown(_patches(cut & white, CUT_MM2 / 4), CLOSING)
         cut &= exposed | _second_layer(scan.like(np.ones(scan.data.shape, bool)).on(grid, "nearest").data)
     return numbers[_patches(cut, CUT_MM2)]
 
@@ -44,7 +44,7 @@ def _patches(surface: np.ndarray, least: float) -> np.ndarray:
     """The large pieces of a surface. Pieces a sulcus apart count as one."""
     if surface.sum() <= least:
         return np.zeros_like(surface)
-    pieces, _ = ndimage.label(ndimage.maximum_filter(surface, 5))
+    pieces, _ = ndimage.label(grown(surface, 2))
     return surface & (np.bincount(pieces[surface], minlength=pieces.max() + 1) > least)[pieces]
 
 

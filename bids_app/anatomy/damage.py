@@ -6,7 +6,7 @@ import numpy as np
 from scipy import ndimage
 
 from bids_app.anatomy.withholding import Fault, listed_fault, regions_with
-from bids_app.image.morphology import eroded, filled
+from bids_app.image.morphology import eroded, filled, grown
 from bids_app.image.registration import load_template, resample
 from bids_app.schema import labels
 from bids_app.schema.flags import FlagCode
@@ -15,7 +15,7 @@ from bids_app.volume import Volume
 MIN_BLANK_MM3, MIN_SATURATED_MM3 = 60, 1000
 MIN_CUT_MM3 = 150  # of the inner tissues beside a blank; a cistern hardly touches them
 INNER = [labels.WHITE, *(labels.CLASS[name] for name in ("Cerebellum-White-Matter", *labels.SUBCORTICAL))]
-MASK_EDGE = 11  # voxels, of which half lie in the mask; bone and air there have no signal either
+MASK_EDGE = 5  # voxels; bone and air there have no signal either
 # A cavity is CSF wider than any sulcus, deep in the template's brain. Severe atrophy gives a core of up to 1 mL.
 CAVITY_SIGMA_MM, CAVITY_DEPTH_MM, CAVITY_SHARE, MIN_CAVITY_ML = 4.4, 12, 0.8, 3.0
 MIDLINE_MM = 6  # a cavum, a cistern or the fissure itself may be that wide
@@ -42,12 +42,12 @@ def find_damage(scan: Volume, mask: Volume, ids: Volume, to_template: np.ndarray
 
 def _blank(zero: np.ndarray, mask: np.ndarray, classes: np.ndarray) -> np.ndarray:
     """Zeroed CSF is no damage: all of it, as the small ventricles show, or a cistern that a tight strip emptied."""
-    core = eroded(zero) & ndimage.minimum_filter(mask, MASK_EDGE)
+    core = eroded(zero) & ~grown(~mask, MASK_EDGE)
     fluid = zero[np.isin(classes, [labels.CLASS["3rd-Ventricle"], labels.CLASS["4th-Ventricle"]])]
     if core.sum() < MIN_BLANK_MM3 or fluid.sum() > 0.2 * len(fluid):
         return np.zeros_like(zero)
-    cuts_tissue = np.isin(classes[ndimage.maximum_filter(core, 7)], INNER).sum() >= MIN_CUT_MM3
-    return zero & ndimage.maximum_filter(core, MASK_EDGE + 2) & cuts_tissue
+    cuts_tissue = np.isin(classes[grown(core, 3)], INNER).sum() >= MIN_CUT_MM3
+    return zero & grown(core, MASK_EDGE + 1) & cuts_tissue
 
 
 def _saturated(highest: np.ndarray, classes: Volume) -> np.ndarray:
@@ -83,6 +83,6 @@ def _template_depth() -> Volume:
 
 def _ids_near(where: np.ndarray, ids: np.ndarray) -> list[int]:
     """A region that has vanished counts as near."""
-    near = ndimage.maximum_filter(where, 2 * NEAR_MM + 1)
+    near = grown(where, NEAR_MM)
     close, size = (np.bincount(own, minlength=labels.MAX_ID + 1) for own in (ids[near], ids.ravel()))
     return np.flatnonzero(close >= np.minimum(NEAR_SHARE * size, NEAR_MM3)).tolist()

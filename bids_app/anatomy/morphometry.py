@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from bids_app.anatomy.chords import trimmed_mean
+from bids_app.anatomy.chords import MAX_CHORD_MM, STEP_MM, trimmed_mean
 from bids_app.anatomy.thickness import Surface
 from bids_app.schema import labels
 
@@ -35,9 +35,11 @@ def thickness_rows(surface: Surface, parcels: np.ndarray) -> pd.DataFrame:
 
 def chord_rows(chords: np.ndarray, ids: np.ndarray) -> pd.DataFrame:
     """The paper's mean over each region's voxels."""
-    chords, ids = chords[chords > 0], ids[chords > 0]
+    lengths, measured = np.arange(0, MAX_CHORD_MM + STEP_MM, STEP_MM), chords > 0
+    cells = ids[measured].astype(int) * len(lengths) + np.rint(chords[measured] / STEP_MM).astype(int)
+    counts = np.bincount(cells, minlength=(labels.MAX_ID + 1) * len(lengths)).reshape(-1, len(lengths))
     rows = [
-        (name, "thickness_chord", trimmed_mean(chords[np.isin(ids, own, kind="table")]))
+        (name, "thickness_chord", trimmed_mean(np.repeat(lengths, counts[own].sum(axis=0))))
         for name, own in labels.CORTICAL_REGIONS.items()
     ]
     return pd.DataFrame(rows, columns=COLUMNS)

@@ -8,14 +8,16 @@ import numpy as np
 import torch
 from nibabel import affines
 
+from bids_app.image.interpolation import interpolate, interpolate_rows
 from bids_app.networks.architecture import Network
 from bids_app.networks.inference import features_of, lattice, sample, transformed
 from bids_app.schema import labels
-from bids_app.volume import Grid, Volume
+from bids_app.volume import Grid, Volume, planes_of
 
 HEMISPHERE = Grid((40, 80, 64), affines.from_matvec(2.5 * np.eye(3), (-77.5, -115, -71)))
 MIRRORS = (np.eye(4), np.diag([-1.0, 1, 1, 1]))  # for the left and the right
 PARCELS = len(labels.PARCEL_LOBES)  # the output after these says that a point is on the side being looked at
+IDS = (labels.LEFT_PARCEL_IDS, labels.RIGHT_PARCEL_IDS)
 SHAPE_SPACING_MM = 2.0
 
 
@@ -41,15 +43,16 @@ def parcellate(classes: Volume, to_template: np.ndarray, where: np.ndarray, netw
     halves = [
         sample(shapes, transformed(np.linalg.inv(to_half @ affine), lattice(HEMISPHERE.shape))) for to_half in to_halves
     ]
-    features = features_of(network, torch.stack([network_input(half) for half in halves])).movedim(-1, 1)
-    voxels = torch.from_numpy(np.argwhere(where)).float()
-    votes, parcels = torch.zeros(2, len(voxels)), torch.zeros(2, len(voxels), dtype=torch.long)
-    for side, to_half in enumerate(to_halves):
-        points = transformed(to_half @ classes.affine, voxels)
-        near = points[:, 0] <= HEMISPHERE.shape[0] - 1
-        inside = points[near].clamp(min=0).minimum(torch.tensor(HEMISPHERE.shape) - 1)
-        logits = network.head(sample(features[side], inside).T).cpu()
-        votes[side] = -torch.inf
-        votes[side, near], parcels[side, near] = logits[:, PARCELS], logits[:, :PARCELS].argmax(dim=1)
-    left = (votes[0] > votes[1]).numpy()
-    return np.where(left, labels.LEFT_PARCEL_IDS[parcels[0]], labels.RIGHT_PARCEL_IDS[parcels[1]])
+    logits = network.head(features_of(network, torch.stack([network_input(half) for half in halves]))).cpu().numpy()
+    votes, ids = logits[..., PARCELS].copy(), []
+    for places in zip(*(planes_of(where, own @ classes.affine) for own in to_halves), strict=True):
+        on_left, on_right = (
+            np.where(points[:, 0] <= HEMISPHERE.shape[0] - 1, interpolate(own, points), -np.inf)
+            for own, points in zip(votes, places, strict=True)
+        )
+        ids.append(found := np.empty(len(on_left), np.int16))
+        for side, chosen in enumerate((on_left > on_right, on_left <= on_right)):
+            found[chosen] = IDS[side][
+                interpolate_rows(logits[side], places[side].compress(chosen, axis=0))[:, :PARCELS].argmax(axis=1)
+            ]
+    return np.concatenate(ids)

@@ -18,6 +18,7 @@ from bids_app.volume import Volume
 LEVELLING_SIGMA_MM = 15.0
 MIN_VOXELS = 50
 MIN_CONTRAST = 0.05
+WALL = 0.75  # of the way from CSF to cortex; at this, a pass at 1.5 mm finds the CSF level of one at 1 mm
 VENTRICLES = [labels.VENTRICLE, labels.CLASS["3rd-Ventricle"], labels.CLASS["4th-Ventricle"]]
 
 
@@ -70,6 +71,16 @@ def measure(brain: Volume, classes: np.ndarray) -> Intensities:
         brain_mean=float(tissue.mean()),
         brain_sd=float(tissue.std()),
     )
+
+
+def without_ventricle_walls(brain: Volume, classes: np.ndarray) -> np.ndarray:
+    """Coarse classes count some tissue as ventricle, which would raise the CSF's level where the ventricles are small."""
+    ventricles, cortex = np.isin(classes, VENTRICLES), classes == labels.CORTEX
+    if min(eroded(ventricles).sum(), cortex.sum()) < MIN_VOXELS:
+        return classes
+    dark, grey = np.median(brain.data[eroded(ventricles)]), np.median(brain.data[cortex])
+    wall = ventricles & (brain.data > dark + WALL * (grey - dark)) & (dark < grey)
+    return np.where(wall, np.uint8(labels.HYPOINTENSITY), classes)
 
 
 def require_t1w(classes: np.ndarray, scan: Intensities) -> None:

@@ -1,5 +1,7 @@
 """The QC measures and flags of a scan's results."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 from scipy import ndimage
@@ -31,11 +33,17 @@ def quality_score(white: Volume, white_area: float) -> float:
     return max(100 * (1 - doubt_mm), 0)
 
 
+def with_final_white_matter(first: Intensities, brain: Volume, ids: Volume) -> Intensities:
+    """The first pass's coarse border would add to white matter's SD."""
+    white = brain.data[labels.to_classes(ids.data) == labels.WHITE]
+    return replace(first, wm_mean=float(white.mean()), wm_sd=float(white.std()))
+
+
 def quality_measures(brain: Volume, ids: Volume, intensities: Intensities, table: pd.DataFrame) -> dict[str, float]:
     """`brain` is bias-corrected and not yet normalised."""
     classes = labels.to_classes(ids.data)
     deep = eroded(eroded(classes == labels.WHITE))
-    noise = 1.4826 * np.median(np.abs(brain.data - ndimage.uniform_filter(brain.data, 3))[deep])
+    noise = 1.4826 * np.median(np.abs(brain.data[deep] - ndimage.uniform_filter(brain.data, 3)[deep]))
     snr = np.median(brain.data[deep]) / max(noise, 1e-3)
     value = table.set_index(["region", "measure"])["value"]
     left, right = (

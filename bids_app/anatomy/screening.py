@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from bids_app.errors import UnusableScanError
+from bids_app.errors import MisshapenMaskError, UnusableScanError
 from bids_app.image.registration import resample
 from bids_app.volume import Volume
 
@@ -11,7 +11,6 @@ MIN_TEMPLATE_OVERLAP = 0.8
 MAX_SATURATED = 0.04  # of the brain
 MAX_STRETCH = 1.5
 MAX_GREY_OVER_WHITE = 0.98
-WRONG_SHAPE = "the image does not match the shape of a whole brain"
 
 
 def require_unsaturated(scan: Volume, mask: Volume) -> None:
@@ -30,8 +29,8 @@ def template_overlap(mask: Volume, to_template: np.ndarray, template: Volume) ->
     overlap = float(2 * np.minimum(moved, coarse.data).sum() / (moved.sum() + coarse.data.sum()))
     scales = np.linalg.svd(to_template[:3, :3], compute_uv=False)
     if overlap < MIN_TEMPLATE_OVERLAP or scales[0] / scales[2] > MAX_STRETCH:
-        raise UnusableScanError(
-            f"{WRONG_SHAPE}. It may cover only part of the brain, "
+        raise MisshapenMaskError(
+            "the image does not match the shape of a whole brain. It may cover only part of the brain, "
             "or the header's orientation or voxel size may be wrong"
         )
     return overlap

@@ -1,15 +1,17 @@
 """The anatomy network at 1 mm: a probability for each structure, with left and right as one."""
 
+from collections.abc import Iterable
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 import torch
-from scipy import ndimage
 
 from bids_app.anatomy import preindicator
 from bids_app.anatomy.preindicator import Intensities
-from bids_app.anatomy.upright import CLASSES, reread_deep_structures
-from bids_app.image.morphology import eroded, largest_component
+from bids_app.anatomy.probabilities import CLASSES
+from bids_app.anatomy.upright import reread_deep_structures
+from bids_app.image.morphology import eroded
 from bids_app.networks.architecture import Architecture, Network
 from bids_app.networks.inference import lattice, predict, transformed
 from bids_app.schema import labels
@@ -17,8 +19,7 @@ from bids_app.settings import Normalisation
 from bids_app.volume import Volume
 
 MARGIN = 4  # empty voxels around the brain, as in training
-NEGLIGIBLE = 0.01
-ATTACHED_MM = 4  # from the brain's solid core
+QUICK_PASS_MM = 1.5
 BOUNDARY_OUTPUTS = 2  # they follow the classes
 USUAL_THICKNESS_MM = 2.5
 
@@ -27,41 +28,34 @@ def scaled_intensity(image: torch.Tensor) -> torch.Tensor:
     return 3 * (image.clamp(max=1.6) - 0.65)
 
 
-def network_input(image: torch.Tensor, template_mm: torch.Tensor) -> torch.Tensor:
-    """Intensity, and each voxel's place in the template with left and right as one: (4, x, y, z)."""
-    x, y, z = template_mm.unbind(-1)
-    return torch.stack([scaled_intensity(image), (x.abs() - 25) / 30, (y + 18) / 50, (z - 5) / 40])
+def network_input(image: torch.Tensor, template_mm: Iterable[torch.Tensor]) -> torch.Tensor:
+    """Intensity, and each voxel's x, y and z in the template with left and right as one: (4, x, y, z)."""
+    x, y, z = template_mm
+    return torch.stack([scaled_intensity(image), (x.abs() - 25) / 30, (y + 18) / 50, (z - 5) / 40], -1).movedim(-1, 0)
 
 
 @torch.inference_mode()
 def segment(brain: Volume, mask: np.ndarray, to_template: np.ndarray, network: Network) -> torch.Tensor:
     """(voxels in the mask, outputs) for a normalised brain: logits, then any boundary outputs."""
-    outputs = _run(brain, mask, to_template, network)
+    outputs = _run(*_with_margin(brain, mask), to_template, network)
     if network.architecture.recipe != "paper":
-        reread_deep_structures(outputs, brain, mask, to_template, lambda box: _run(box, None, to_template, network))
+        run = partial(_run, to_template=to_template, network=network)
+        reread_deep_structures(outputs.numpy(), brain, mask, to_template, run)
     return outputs
 
 
-def _run(brain: Volume, mask: np.ndarray | None, to_template: np.ndarray, network: Network) -> torch.Tensor:
-    """Without a mask, the image is a box inside the brain, and every voxel counts."""
-    margin, where = (0, np.ones(brain.data.shape, bool)) if mask is None else (MARGIN, np.pad(mask, MARGIN))
-    image = np.pad(brain.data, margin)
-    places = transformed(to_template @ brain.affine, lattice(image.shape) - margin)
-    return predict(network, network_input(torch.from_numpy(image), places).numpy(), where)
+def _with_margin(brain: Volume, mask: np.ndarray) -> tuple[Volume, np.ndarray]:
+    return Volume(np.pad(brain.data, MARGIN), brain.grid.widened(MARGIN).affine), np.pad(mask, MARGIN)
 
 
-def to_probabilities(outputs: torch.Tensor, mask: np.ndarray) -> np.ndarray:
-    """(voxels in the mask, structures), without tissue that is apart from the brain, such as marrow or fat.
-
-    The softmax's tails go too: over a whole brain they would add up to a small structure's volume.
-    """
-    kept = torch.threshold_(outputs[:, :CLASSES].softmax(dim=1), NEGLIGIBLE, 0)
-    probabilities = kept.div_(kept.sum(dim=1, keepdim=True)).numpy()
-    tissue = np.zeros_like(mask)
-    tissue[mask] = probabilities[:, labels.OUTSIDE] < 0.5
-    apart = ~ndimage.maximum_filter(largest_component(eroded(tissue)), 2 * ATTACHED_MM + 1)[mask]
-    probabilities[apart] = np.eye(CLASSES)[labels.OUTSIDE]
-    return probabilities
+def _run(image: Volume, where: np.ndarray, to_template: np.ndarray, network: Network) -> torch.Tensor:
+    """The input is made a plane at a time, which stays in the cache."""
+    affine = to_template @ image.affine
+    first = transformed(affine, lattice((1, *where.shape[1:]))[0]).movedim(-1, 0).contiguous()
+    step, channels = torch.tensor(affine[:3, :1, None]).float(), np.empty((*where.shape, 4), np.float32)
+    for index, plane in enumerate(torch.from_numpy(image.data)):
+        channels[index] = network_input(plane, first + index * step).movedim(0, -1)
+    return predict(network, np.moveaxis(channels, -1, 0), where)
 
 
 class BoundaryMaps(NamedTuple):
@@ -75,26 +69,13 @@ def boundary_maps(outputs: torch.Tensor, mask: Volume) -> BoundaryMaps | None:
     """None for the paper's network, and those of cards before format 3."""
     if outputs.shape[1] == CLASSES:
         return None
-    distance, thickness = np.zeros((2, *mask.data.shape), np.float32)
-    distance[mask.data], thickness[mask.data] = outputs[:, CLASSES], outputs[:, CLASSES + 1]
-    return BoundaryMaps(mask.like(distance), mask.like(thickness + USUAL_THICKNESS_MM))
+    distance, thickness = map(mask.holding, outputs.numpy()[:, CLASSES:].T)
+    return BoundaryMaps(distance, mask.like(thickness.data + USUAL_THICKNESS_MM))
 
 
-def probability_map(probabilities: np.ndarray, mask: Volume, classes: list[int]) -> Volume:
-    """The probability of any of these classes, on the mask's grid."""
-    data = np.zeros(mask.data.shape, np.float32)
-    data[mask.data] = probabilities @ np.isin(np.arange(len(labels.STRUCTURES)), classes).astype(np.float32)
-    return mask.like(data)
-
-
-def white_and_cortex(probabilities: np.ndarray, mask: Volume) -> tuple[Volume, Volume]:
-    white, cortex = (probability_map(probabilities, mask, own) for own in (labels.CEREBRAL_WHITE, [labels.CORTEX]))
-    return white, cortex
-
-
-def winning_classes(scores: torch.Tensor | np.ndarray, mask: np.ndarray) -> np.ndarray:
+def winning_classes(outputs: torch.Tensor, mask: np.ndarray) -> np.ndarray:
     classes = np.full(mask.shape, labels.OUTSIDE, np.uint8)
-    classes[mask] = np.asarray(scores)[:, :CLASSES].argmax(axis=1)
+    classes[mask] = outputs.numpy()[:, :CLASSES].argmax(axis=1)
     return classes
 
 
@@ -106,7 +87,22 @@ def intensity_unit(brain: Volume, architecture: Architecture) -> float:
 def first_pass(brain: Volume, mask: np.ndarray, to_template: np.ndarray, network: Network) -> np.ndarray:
     """The classes of a rescaled brain, before it is normalised."""
     image = brain.like(brain.data / intensity_unit(brain, network.architecture))
-    return winning_classes(_run(image, mask, to_template, network), mask)
+    return winning_classes(_run(*_with_margin(image, mask), to_template, network), mask)
+
+
+def first_pass_for(
+    form: Normalisation, brain: Volume, mask: np.ndarray, to_template: np.ndarray, network: Network
+) -> np.ndarray:
+    """Classes that are as exact as the form needs.
+
+    The landmarks are medians, which a pass at 1.5 mm finds as well, if the network was trained on scaled heads.
+    """
+    if form != "landmarks" or network.architecture.outputs == CLASSES:
+        return first_pass(brain, mask, to_template, network)
+    coarse = brain.at_spacing(QUICK_PASS_MM, "lanczos")
+    inside = brain.like(mask).on(coarse.grid, "nearest").data
+    found = first_pass(coarse.like(coarse.data.clip(min=0) * inside), inside, to_template, network)
+    return preindicator.without_ventricle_walls(brain, coarse.like(found).on(brain.grid, "nearest").data * mask)
 
 
 def normalise_for(

@@ -10,7 +10,9 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import ndimage
 
+from bids_app.image.interpolation import interpolate, value_at
 from bids_app.image.jit import jit
+from bids_app.image.vectors import Vector, gap, row
 from bids_app.volume import Volume
 
 MAX_THICKNESS_MM = 5.0  # as in FreeSurfer
@@ -18,6 +20,7 @@ REACH_MM = 6.5
 STEP_MM = 0.25
 NORMAL_SIGMA_MM = 0.8
 ONE_MM = np.ones(3)
+NO_POINT = 2**63 - 1  # its lower half reads as -1
 
 
 @dataclass(frozen=True)
@@ -42,7 +45,7 @@ def measure_thickness(white: Volume, cortex: Volume, learnt: Volume | None = Non
     tissue = np.ascontiguousarray(white.data + cortex.data, np.float32)
     thickness = np.minimum(_trace(points, normals, spacing, nearest, tissue), MAX_THICKNESS_MM)
     if learnt:
-        estimate = ndimage.map_coordinates(learnt.data, (points / spacing).T, order=1).clip(0, MAX_THICKNESS_MM)
+        estimate = interpolate(learnt.data, points / spacing).clip(0, MAX_THICKNESS_MM)
         shift = (estimate - thickness) / 2
         thickness = (thickness + shift - shift @ area / max(area.sum(), 1)).clip(0, MAX_THICKNESS_MM)
     return Surface(voxel, points, area, thickness), white.like(np.append(thickness, 0).astype(np.float32)[nearest])
@@ -52,34 +55,36 @@ def nearest_points(
     points: np.ndarray, normals: np.ndarray, shape: tuple[int, ...], spacing: np.ndarray = ONE_MM
 ) -> np.ndarray:
     """For each voxel within reach outside a surface, the index of its nearest point; and -1 for the others."""
-    return _nearest_points(points, normals, spacing, np.full(shape, -1, np.int32))
+    return _nearest_points(points, normals, spacing, np.full(shape, NO_POINT)).astype(np.int32)
 
 
 def _white_surface(white: np.ndarray, cortex: np.ndarray, spacing: np.ndarray) -> tuple[np.ndarray, ...]:
     """Voxels, positions in mm along the array's axes, outward normals and areas."""
     inside = white >= 0.5
-    lined = ~inside & (cortex > 1 - white - cortex)
+    lined = np.pad((~inside & (cortex > 1 - white - cortex))[1:-1, 1:-1, 1:-1], 1)
     found = []
     for axis, sign in np.ndindex(3, 2):
         step = np.eye(3, dtype=int)[axis] * (2 * sign - 1)
-        outer = np.argwhere(lined & np.roll(inside, step[axis], axis))
-        outer = outer[((outer > 0) & (outer < np.array(white.shape) - 1)).all(axis=1)]
+        outer = np.stack(np.unravel_index(np.flatnonzero(lined & np.roll(inside, step[axis], axis)), white.shape), 1)
         low, high = white[tuple(outer.T)], white[tuple((outer - step).T)]
         found.append((outer, outer - step * ((0.5 - low) / (high - low))[:, None], np.tile(step, (len(outer), 1))))
     outer, points, steps = (np.concatenate(column) for column in zip(*found, strict=True))
+    voxel = np.ravel_multi_index(outer.T, white.shape)
+    order = voxel.argsort(kind="stable")  # neighbours then follow each other, and share the cache
+    voxel, points, steps = (own.take(order, axis=0) for own in (voxel, points, steps))
     smooth = ndimage.gaussian_filter(white, NORMAL_SIGMA_MM / spacing, truncate=3)
     half = np.eye(3) / 2
-    slopes = [np.subtract(*(ndimage.map_coordinates(smooth, (points + d).T, order=1) for d in (-h, h))) for h in half]
+    slopes = [np.subtract(*(interpolate(smooth, points + d) for d in (-h, h))) for h in half]
     normals = np.stack(slopes, axis=1) / spacing + 1e-6 * steps
     normals /= np.linalg.norm(normals, axis=1, keepdims=True)
     # A patch of surface is crossed along each axis in proportion to its normal, so these shares add up to its area.
     area = (normals * steps * spacing.prod() / spacing).sum(axis=1)
     keep = area > 0
-    return np.ravel_multi_index(outer[keep].T, white.shape), points[keep] * spacing, normals[keep], area[keep]
+    return voxel[keep], points[keep] * spacing, normals[keep], area[keep]
 
 
 @jit
-def _cell(point: np.ndarray, normal: np.ndarray, along: float, spacing: np.ndarray) -> tuple[float, float, float]:
+def _cell(point: Vector, normal: Vector, along: float, spacing: np.ndarray) -> Vector:
     """Voxel coordinates of a place on a ray."""
     return (
         (point[0] + along * normal[0]) / spacing[0],
@@ -94,29 +99,33 @@ def _within(x: float, y: float, z: float, shape: tuple[int, int, int]) -> bool:
 
 
 @jit
-def _squared_distance(x: float, y: float, z: float, spacing: np.ndarray, points: np.ndarray, index: int) -> float:
-    return (
-        (x * spacing[0] - points[index, 0]) ** 2
-        + (y * spacing[1] - points[index, 1]) ** 2
-        + (z * spacing[2] - points[index, 2]) ** 2
-    )
+def _corner(x: float, y: float, z: float, corner: int) -> tuple[np.uintp, np.uintp, np.uintp]:
+    return np.uintp(int(x) + (corner >> 2)), np.uintp(int(y) + (corner >> 1 & 1)), np.uintp(int(z) + (corner & 1))
 
 
 @jit
-def _nearest_points(points: np.ndarray, normals: np.ndarray, spacing: np.ndarray, nearest: np.ndarray) -> np.ndarray:
-    """A voxel's nearest point faces it, so each point need only offer itself to the voxels along its ray."""
-    best = np.full(nearest.shape, np.inf, np.float32)
+def _in_mm(x: float, y: float, z: float, spacing: np.ndarray) -> Vector:
+    return x * spacing[0], y * spacing[1], z * spacing[2]
+
+
+@jit
+def _nearest_points(points: np.ndarray, normals: np.ndarray, spacing: np.ndarray, best: np.ndarray) -> np.ndarray:
+    """A voxel's nearest point faces it, so each point need only offer itself to the voxels along its ray.
+
+    An offer has the squared distance in its upper 32 bits and the index in the lower, so that the least wins.
+    """
+    stride = spacing.min()
     for index in range(len(points)):
-        for step in range(int(REACH_MM / spacing.min()) + 1):
-            x, y, z = _cell(points[index], normals[index], step * spacing.min(), spacing)
-            if not _within(x, y, z, nearest.shape):
+        point, normal = row(points, index), row(normals, index)
+        for step in range(int(REACH_MM / stride) + 1):
+            x, y, z = _cell(point, normal, step * stride, spacing)
+            if not _within(x, y, z, best.shape):
                 break
             for corner in range(8):
-                i, j, k = int(x) + (corner >> 2), int(y) + (corner >> 1 & 1), int(z) + (corner & 1)
-                distance = _squared_distance(i, j, k, spacing, points, index)
-                if distance < best[i, j, k]:
-                    best[i, j, k], nearest[i, j, k] = distance, index
-    return nearest
+                i, j, k = _corner(x, y, z, corner)
+                offer = int(2**20 * gap(_in_mm(np.intp(i), np.intp(j), np.intp(k), spacing), point)) << 32 | index
+                best[i, j, k] = min(best[i, j, k], offer)
+    return best
 
 
 @jit
@@ -125,17 +134,15 @@ def _trace(
 ) -> np.ndarray:
     thickness = np.zeros(len(points))
     for index in range(len(points)):
-        farthest, previous = 0.0, 1.0
+        point, normal, farthest, previous = row(points, index), row(normals, index), 0.0, 1.0
         for step in range(1, int(REACH_MM / STEP_MM) + 1):
-            x, y, z = _cell(points[index], normals[index], step * STEP_MM, spacing)
+            x, y, z = _cell(point, normal, step * STEP_MM, spacing)
             if not _within(x, y, z, nearest.shape):
                 break
-            fraction, squared = 0.0, (step * STEP_MM) ** 2
+            fraction, here, squared = value_at(tissue, (x, y, z)), _in_mm(x, y, z, spacing), (step * STEP_MM) ** 2
             for corner in range(8):
-                i, j, k = int(x) + (corner >> 2), int(y) + (corner >> 1 & 1), int(z) + (corner & 1)
-                fraction += tissue[i, j, k] * (1 - abs(x - i)) * (1 - abs(y - j)) * (1 - abs(z - k))
-                if nearest[i, j, k] >= 0:
-                    squared = min(squared, _squared_distance(x, y, z, spacing, points, nearest[i, j, k]))
+                other = nearest[_corner(x, y, z, corner)]
+                squared = min(squared, gap(here, row(points, other if other >= 0 else index)))
             distance = np.sqrt(squared)
             past_the_sulcus = previous < 0.5 and fraction > previous
             if past_the_sulcus or distance < farthest - STEP_MM or previous < 0.01:

@@ -1,13 +1,14 @@
 """Grey matter, white matter and CSF, from the structures' probabilities."""
 
 import numpy as np
+from scipy import sparse
 
-from bids_app.anatomy.segmentation import probability_map
+from bids_app.anatomy.probabilities import probability_map
 from bids_app.schema import labels
 from bids_app.volume import Volume
 
 
-def tissue_probabilities(probabilities: np.ndarray, mask: Volume) -> dict[labels.Tissue, Volume]:
+def tissue_probabilities(probabilities: sparse.csr_array, mask: Volume) -> dict[labels.Tissue, Volume]:
     """CSF is everything in the mask that is not brain tissue."""
     return {tissue: probability_map(probabilities, mask, own) for tissue, own in labels.TISSUE_CLASSES.items()}
 

@@ -10,40 +10,67 @@ import numpy as np
 import torch
 from nibabel import affines
 from scipy import ndimage
-from torch.nn import functional
 
 from bids_app.image import pose
-from bids_app.networks.inference import corners, transformed
+from bids_app.image.interpolation import interpolate_rows
+from bids_app.image.jit import jit
 from bids_app.schema import labels
-from bids_app.volume import Grid, Volume
+from bids_app.volume import Grid, Volume, planes_of
 
-CLASSES = len(labels.STRUCTURES)
-DEEP = [labels.CLASS[name] for name in (*labels.SUBCORTICAL, "VentralDC", "Inf-Lat-Vent")]
+DEEP = (*labels.SUBCORTICAL, "VentralDC", "Inf-Lat-Vent")
+IS_DEEP = np.array([structure.name in DEEP for structure in labels.STRUCTURES])
 CENTRE_MM, HALF_SIZE_MM = np.array([0, -9, -5]), np.array([46, 42, 38])  # of their box in the template
 CONTEXT = 7  # voxels around it
-POSSIBLE = 0.02
+POSSIBLE = np.log(0.02)  # the odds of the likeliest deep structure against the likeliest other
+SPLINE_REACH = 6  # voxels, beyond which a cubic spline is hardly changed
 
 
 def reread_deep_structures(
-    outputs: torch.Tensor,
+    outputs: np.ndarray,
     brain: Volume,
     mask: np.ndarray,
     to_template: np.ndarray,
-    run: Callable[[Volume], torch.Tensor],
+    run: Callable[[Volume, np.ndarray], torch.Tensor],
 ) -> None:
-    """Replace the logits of the mask's voxels that either look may count as deep. `run` gives a row for each voxel."""
+    """Replace the logits of the mask's voxels that either look may count as deep. `run` gives those in a mask."""
     grid = _upright_grid(brain, to_template)
-    to_scan = np.linalg.inv(brain.affine) @ grid.affine
-    image = ndimage.affine_transform(brain.data, to_scan, output_shape=grid.shape).clip(min=0)
-    upright = run(Volume(image, grid.affine))[:, :CLASSES].contiguous()
-    points = transformed(np.linalg.inv(to_scan), torch.from_numpy(np.argwhere(mask)).float())
-    rows = ((points >= CONTEXT) & (points < torch.tensor(grid.shape) - CONTEXT)).all(dim=1).nonzero()[:, 0]
-    around, weights = corners(torch.arange(image.size).reshape(grid.shape), points[rows])
-    logits = functional.embedding_bag(around, upright, per_sample_weights=weights, mode="sum")
-    deep = (
-        torch.maximum(*(each.softmax(dim=1)[:, DEEP].sum(1) for each in (logits, outputs[rows, :CLASSES]))) > POSSIBLE
-    )
-    outputs[rows[deep], :CLASSES] = logits[deep]
+    box = brain.grid.around(grid.widened(SPLINE_REACH))
+    part = brain.crop(box)
+    to_part = np.linalg.inv(part.affine) @ grid.affine
+    image = ndimage.affine_transform(part.data, to_part, output_shape=grid.shape).clip(min=0)
+    core = Grid(tuple(size - 2 * CONTEXT + 1 for size in grid.shape), grid.widened(-CONTEXT).affine)
+    where = np.pad(np.ones(core.shape, bool), (CONTEXT, CONTEXT - 1))
+    upright = run(Volume(image, grid.affine), where).numpy().reshape(*core.shape, -1)
+    first = 0
+    for points in planes_of(mask, np.linalg.inv(core.affine) @ brain.affine):
+        replace_deep(outputs[first : first + len(points)], upright, points, IS_DEEP)
+        first += len(points)
+
+
+@jit
+def replace_deep(outputs: np.ndarray, upright: np.ndarray, points: np.ndarray, is_deep: np.ndarray) -> None:
+    """`points` are those of the outputs' rows in `upright`, which is (x, y, z, outputs)."""
+    x, y, z = upright.shape[:3]
+    inside = np.empty(len(points), np.bool_)
+    for row in range(len(points)):
+        inside[row] = 0 <= points[row, 0] < x - 1 and 0 <= points[row, 1] < y - 1 and 0 <= points[row, 2] < z - 1
+    rows = np.flatnonzero(inside)
+    second = interpolate_rows(upright, points[rows])
+    for index, row in enumerate(rows):
+        if _may_be_deep(second, index, is_deep) or _may_be_deep(outputs, row, is_deep):
+            for column in range(len(is_deep)):
+                outputs[row, column] = second[index, column]
+
+
+@jit
+def _may_be_deep(logits: np.ndarray, row: int, is_deep: np.ndarray) -> bool:
+    deep = other = -np.inf
+    for column in range(len(is_deep)):
+        if is_deep[column]:
+            deep = max(deep, logits[row, column])
+        else:
+            other = max(other, logits[row, column])
+    return deep - other > POSSIBLE
 
 
 def _upright_grid(brain: Volume, to_template: np.ndarray) -> Grid:

@@ -74,6 +74,10 @@ def _run(options: Namespace) -> int:
     os.environ["ITK_GLOBAL_DEFAULT_NUMBER_OF_THREADS"] = "1"  # ANTs repeats itself only on one thread
     os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")  # huge pages for torch's large, short-lived tensors
 
+    if options.compile:
+        from bids_app.runner.compilation import compile_loops
+
+        return compile_loops()
     if options.demo:
         from bids_app.cli.demo import run_demo
 

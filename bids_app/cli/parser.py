@@ -36,6 +36,7 @@ def build_parser() -> LevelParser:
     add("output_dir", nargs="?", type=_path, metavar="OUT", help="where results go")
     add("level", nargs="?", choices=("participant", "group", "train", "experiment"), help="what to do")
     add("--demo", type=_path, metavar="DIR", help="simulate a small study in DIR and process it")
+    add("--compile", action="store_true", help="compile the loops now, which the first run would otherwise do")
     add("--version", action="version", version=f"bids_app {__version__}")
     add("--participant-label", "--participant_label", **_many("L"), help="only these subjects, with or without sub-")
     add("--nprocs", "--n_cpus", type=_positive(int), metavar="N", help="CPUs to use (default: those allocated)")
@@ -127,9 +128,11 @@ def parse(arguments: list[str] | None) -> argparse.Namespace:
     """Refuses an option that the level would ignore."""
     parser = build_parser()
     options = parser.parse_intermixed_args(arguments)
+    if options.compile and (options.bids_dir or options.demo):
+        parser.error("--compile stands alone")
     if options.demo and options.bids_dir:
         parser.error("--demo takes no dataset")
-    if not (options.demo or options.level):
+    if not (options.demo or options.compile or options.level):
         parser.error("give BIDS_DIR, OUT and a level, or --demo DIR")
     for option in parser.options:
         if option.words(options) and not option.is_for(options.level):

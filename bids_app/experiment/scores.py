@@ -7,12 +7,13 @@ from typing import Any, get_args
 import numpy as np
 import pandas as pd
 import torch
-from scipy import ndimage
+from scipy import ndimage, sparse
 from torch.nn import functional
 
 from bids_app.anatomy import preindicator, segmentation
 from bids_app.anatomy.chords import shortest_chords, trimmed_mean
 from bids_app.anatomy.preindicator import Intensities
+from bids_app.anatomy.probabilities import most_probable, to_probabilities, white_and_cortex
 from bids_app.anatomy.thickness import measure_thickness
 from bids_app.errors import UnusableScanError
 from bids_app.io.freesurfer import read_stats
@@ -88,8 +89,8 @@ def _normalised(scan: LabelledBrain, model: Model, sample: Sample) -> Iterator[t
 def _measured(image: Volume, scan: LabelledBrain, network: Network) -> tuple[np.ndarray, float]:
     """The cortex at 1 mm, and its mean thickness."""
     mask = scan.head.like(scan.mask)
-    p = segmentation.to_probabilities(segmentation.segment(image, mask.data, scan.to_template, network), mask.data)
-    found = mask.like(segmentation.winning_classes(p, mask.data) == labels.CORTEX)
+    p = to_probabilities(segmentation.segment(image, mask.data, scan.to_template, network), mask.data)
+    found = mask.holding(most_probable(p) == labels.CORTEX)
     return found.data, _mean_chord(found) if network.architecture.recipe == "paper" else _mean_thickness(p, mask)
 
 
@@ -103,6 +104,6 @@ def _mean_chord(cortex: Volume) -> float:
     return trimmed_mean(shortest_chords(cortex).data[cortex.data])
 
 
-def _mean_thickness(probabilities: np.ndarray, mask: Volume) -> float:
-    surface, _ = measure_thickness(*segmentation.white_and_cortex(probabilities, mask))
+def _mean_thickness(probabilities: sparse.csr_array, mask: Volume) -> float:
+    surface, _ = measure_thickness(*white_and_cortex(probabilities, mask))
     return float(np.average(surface.thickness, weights=surface.area)) if len(surface.area) else np.nan

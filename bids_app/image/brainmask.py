@@ -11,14 +11,13 @@ from bids_app.image import pose
 from bids_app.image.conform import bright_level
 from bids_app.image.morphology import filled, largest_component
 from bids_app.image.registration import load_template
+from bids_app.image.working_grid import MIN_BRAIN_ML, cropped
 from bids_app.networks.architecture import Network
 from bids_app.networks.inference import predict
-from bids_app.volume import Grid, Volume, bounding_box
+from bids_app.volume import Grid, Volume
 
 SPACING_MM = 3.0
 VIEW = (72, 80, 72)
-STRIDE = 8  # of the anatomy network
-MIN_BRAIN_ML, MAX_BRAIN_ML = 200, 3500
 IN_MASK = 0.35  # under a half, since lost cortex is worse than extra CSF
 MIN_SCALP_SHARE = 0.2
 MARGIN_MM, TUMOUR_MARGIN_MM = 3, 16  # farther out, a loose strip has left fat and muscle that would be labelled
@@ -101,32 +100,10 @@ def strip_skull(scan: Volume, network: Network, *, tumour: bool = False) -> Brai
         mask = within & (scan.like(scan.data > NO_SIGNAL).on(grid).data > 0.5)
     else:
         mask = coarse.like(np.where(core, np.maximum(brain, 0.51), brain * (distance < 5))).on(grid).data > IN_MASK
-    cropped = _cropped(Volume(mask, grid.affine))
-    cropped = cropped.like(filled(cropped.data))
+    own = cropped(Volume(mask, grid.affine))
+    own = own.like(filled(own.data))
     if stripped:
-        return BrainMask(cropped, np.nan, None)
+        return BrainMask(own, np.nan, None)
     cavity = coarse.like(intracranial * (imaged & ndimage.binary_dilation(largest_component(intracranial > 0.5))))
     icv = float(cavity.data.sum()) * coarse.grid.voxel_volume
-    return BrainMask(cropped, icv, Volume(cavity.on(grid).data > 0.5, grid.affine))
-
-
-def adopt(drawn: Volume) -> Volume:
-    """A corrected mask, from the scan's grid to that of the network's masks."""
-    if not MIN_BRAIN_ML <= (ml := drawn.data.sum() * drawn.grid.voxel_volume / 1000) <= MAX_BRAIN_ML:
-        raise UnusableScanError(
-            f"a mask of {ml:.0f} mL is no brain; the limits are {MIN_BRAIN_ML} and {MAX_BRAIN_ML} mL"
-        )
-    share = drawn.at_spacing(1)
-    return _cropped(share.like(share.data > 0.5))
-
-
-def _cropped(mask: Volume) -> Volume:
-    """The network's answer depends a little on where its strides fall, so they are counted from the brain's centre."""
-    centre = np.argwhere(mask.data).mean(axis=0).round().astype(int)
-    box = zip(bounding_box(mask.data), centre.tolist(), strict=True)
-    return mask.on(
-        mask.grid.crop(
-            tuple(slice(side.start - 2 - (side.start - 2 - at) % STRIDE, side.stop + 2) for side, at in box)
-        ),
-        "nearest",
-    )
+    return BrainMask(own, icv, Volume(cavity.on(grid).data > 0.5, grid.affine))

@@ -3,7 +3,7 @@
 import numpy as np
 
 from bids_app.errors import UnusableScanError
-from bids_app.volume import Volume
+from bids_app.volume import Volume, in_c_order
 
 RAS = np.eye(4)
 
@@ -14,10 +14,12 @@ def conform(scan: Volume) -> tuple[Volume, float]:
     The voxels are not interpolated: each later step resamples once, to the grid that it needs.
     """
     scan = scan.oriented(RAS)
-    floor, fill = _floor_and_fill(scan.data[::2, ::2, ::2])
-    data = np.maximum(scan.data - np.float32(floor), 0, order="C")
+    data = in_c_order(scan.data, np.float32, copy=True)
+    floor, fill = _floor_and_fill(data[::2, ::2, ::2])
     if fill > floor:
-        data[scan.data == fill] = 0
+        data[data == fill] = floor
+    data -= np.float32(floor)
+    data.clip(min=0, out=data)
     if not data[::2, ::2, ::2].any():
         raise UnusableScanError("the image is blank: its voxels all have one value")
     scale = bright_level(data[::2, ::2, ::2])

@@ -22,6 +22,18 @@ def eroded(mask: np.ndarray) -> np.ndarray:
     return core
 
 
+def grown(mask: np.ndarray, voxels: int) -> np.ndarray:
+    """Dilated by a cube of side 2 × voxels + 1. The reach doubles at each step, which SciPy's filter cannot do."""
+    mask = mask.copy()
+    for axis in range(3):
+        view, reach = np.moveaxis(mask, axis, 0), 0
+        while step := min(reach + 1, voxels - reach):
+            view[step:] |= view[:-step]
+            view[:-step] |= view[step:]
+            reach += step
+    return mask
+
+
 def dilated(mask: np.ndarray) -> np.ndarray:
     return ~eroded(~mask)
 

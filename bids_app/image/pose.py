@@ -7,15 +7,15 @@ from nibabel import affines
 from scipy import linalg, ndimage
 from scipy.spatial.transform import Rotation
 
-from bids_app.errors import UnusableScanError
+from bids_app.errors import MisshapenMaskError
 from bids_app.image.conform import bright_level
+from bids_app.image.interpolation import interpolate
 from bids_app.volume import Volume, bounding_box
 
 SEARCH_MM, FIT_MM = 9.0, 5.0
 STARTS, SEARCH_STEPS, FIT_STEPS = 2, 10, 15
 MAX_TILT_DEGREES = 75  # no head lies farther from the pose that its header gives
 CLEARLY_BETTER = 0.88  # of the unexplained variance
-WRONG_POSE = "the head does not lie as the header says"
 
 
 def find_pose(brain: Volume, template: Volume) -> np.ndarray:
@@ -53,7 +53,7 @@ def require_possible_pose(to_template: np.ndarray) -> None:
     if tilt_degrees(to_template) > MAX_TILT_DEGREES:
         _, forward, up = rotation_of(to_template).diagonal()
         fault = "front and back are reversed" if forward < -0.5 < up else "it is upside down or on its side"
-        raise UnusableScanError(f"{WRONG_POSE}: {fault}. Convert the scan again")
+        raise MisshapenMaskError(f"the head does not lie as the header says: {fault}. Convert the scan again")
 
 
 class _Fit:
@@ -76,8 +76,7 @@ class _Fit:
 
     def misfit(self, candidates: np.ndarray) -> np.ndarray:
         """For each, one less the correlation."""
-        voxels = np.moveaxis(self.to_voxels @ candidates @ self.points.T, 1, 0)
-        seen = ndimage.map_coordinates(self.moving.data, voxels, order=1)
+        seen = np.stack([interpolate(self.moving.data, self.points @ own.T) for own in self.to_voxels @ candidates])
         seen -= seen.mean(axis=1, keepdims=True)
         return 1 - seen @ self.values / (seen.std(axis=1) * self.values.std() * len(self.values) + 1e-9)
 
@@ -85,7 +84,7 @@ class _Fit:
         """After Gauss-Newton steps, in which the intensities' gain and offset are free."""
         fields, voxels = [self.moving.data, *np.gradient(self.moving.data)], self.to_voxels @ affine
         for _ in range(steps):
-            seen, *slopes = (ndimage.map_coordinates(field, voxels @ self.points.T, order=1) for field in fields)
+            seen, *slopes = (interpolate(field, self.points @ voxels.T) for field in fields)
             design = np.column_stack([*(slope[:, None] * self.points for slope in slopes), seen, self.points[:, 3]])
             *change, gain, _ = np.linalg.solve(design.T @ design + 1e-6 * np.eye(14), design.T @ self.values)
             voxels += np.reshape(change, (3, 4)) / max(gain, 0.5)
@@ -93,6 +92,6 @@ class _Fit:
 
 
 def _coarse(brain: Volume, mm: float) -> Volume:
-    small = brain.crop(bounding_box(brain.data > 0)).at_spacing(mm)
-    data = np.pad(small.data / bright_level(small.data), 3).clip(0, 1)
-    return Volume(ndimage.gaussian_filter(data.astype(float), 0.6), small.grid.widened(3).affine)
+    small = brain.on(brain.grid.crop(bounding_box(brain.data > 0)).with_spacing(mm))
+    data = np.pad(small.data / bright_level(small.data), 4).clip(0, 1)
+    return Volume(ndimage.gaussian_filter(data.astype(float), 0.6), small.grid.widened(4).affine)

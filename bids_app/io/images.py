@@ -1,17 +1,16 @@
 """The one image loader, and its counterpart for writing."""
 
 import math
-import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import nibabel as nib
 import numpy as np
+from isal import igzip, isal_zlib
 from nibabel.arrayproxy import ArrayProxy
 from nibabel.freesurfer.mghformat import MGHError, MGHHeader
-from nibabel.openers import ImageOpener
 from nibabel.spatialimages import HeaderDataError
 from nibabel.wrapstruct import WrapStructError
 
@@ -26,7 +25,7 @@ MAX_COMPRESSION = 300  # of a large scan; zeros pack about 1,000-fold
 MIN_HEAD_MM, MAX_FIELD_MM = 20, 600
 MAX_SHEAR = 0.02  # cosine between two axes: about one degree
 MM_PER_UNIT = {1: 1000.0, 3: 0.001}  # NIfTI's codes for metres and microns
-READ_ERRORS = (OSError, EOFError, ValueError, KeyError, zlib.error, HeaderDataError, WrapStructError, MGHError)
+READ_ERRORS = (OSError, EOFError, ValueError, KeyError, isal_zlib.error, HeaderDataError, WrapStructError, MGHError)
 
 
 def load_volume(path: Path) -> Volume:
@@ -69,17 +68,33 @@ def save_volume(volume: Volume, path: Path, step: float | None = None, space: st
     image.header.set_xyzt_units("mm")
     if step is not None:
         image.header.set_slope_inter(step, 0)
-    image.to_filename(path)
+    save_image(image, path)
+
+
+def save_image(image: nib.Nifti1Image | nib.MGHImage, path: Path) -> None:
+    with open_image(path, "wb") as file:
+        image.to_stream(file)  # type: ignore[arg-type]
 
 
 @contextmanager
-def _opened(path: Path) -> Iterator[tuple[ImageOpener, Any]]:
+def open_image(path: Path, mode: str = "rb") -> Iterator[IO[bytes]]:
+    """Through ISA-L where it is compressed, which is several times quicker than zlib. No time or name is stored."""
+    with path.open(mode) as file:
+        if path.suffix.lower() in (".gz", ".mgz"):
+            with igzip.IGzipFile("", mode, 1, file, mtime=0) as stream:
+                yield stream  # type: ignore[misc]
+        else:
+            yield file
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[tuple[IO[bytes], Any]]:
     """The file and its header. Header extensions are never read, since they can claim any size."""
     try:
         require_content(path)
         if path.stat().st_size == 0:
             raise UnusableScanError("the file is empty. Copy or convert it again")
-        with ImageOpener(str(path)) as file:
+        with open_image(path) as file:
             yield file, _header(file.read(nib.Nifti2Header.sizeof_hdr), path)
     except FileNotFoundError:
         raise UnusableScanError("there is no such file") from None
@@ -104,7 +119,7 @@ def _voxel_bytes(header: Any) -> int:
     return int(math.prod(map(int, header.get_data_shape())) * header.get_data_dtype().itemsize)
 
 
-def _require_end(file: ImageOpener, header: Any) -> None:
+def _require_end(file: IO[bytes], header: Any) -> None:
     """Reading to the end also checks gzip's CRC."""
     file.seek(int(header.get_data_offset()) + _voxel_bytes(header))
     if len(file.read(MAX_EXTRA_BYTES + 1)) > MAX_EXTRA_BYTES:

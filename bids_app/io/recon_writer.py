@@ -10,6 +10,7 @@ import numpy as np
 from nibabel import affines, freesurfer
 
 from bids_app import __version__
+from bids_app.io.images import save_image
 from bids_app.schema.legends import Legend
 from bids_app.volume import Grid
 
@@ -34,7 +35,7 @@ class SubjectFolder:
         return Grid(SHAPE, affines.from_matvec(LIA, self.centre - LIA @ np.divide(SHAPE, 2)))
 
     def volume(self, data: np.ndarray, name: str, *copies: str) -> None:
-        nib.MGHImage(data, self.grid.affine).to_filename(path := self._file(f"mri/{name}.mgz"))
+        save_image(nib.MGHImage(data, self.grid.affine), path := self._file(f"mri/{name}.mgz"))
         for copy in copies:
             shutil.copyfile(path, path.with_stem(copy))
 

@@ -7,7 +7,7 @@ import nibabel as nib
 import numpy as np
 
 from bids_app.errors import UnusableScanError
-from bids_app.io.images import READ_ERRORS
+from bids_app.io.images import READ_ERRORS, open_image, save_image
 from bids_app.volume import Grid
 
 STEPS = {"ids": 1, "white": 1 / 250, "cortex": 1 / 250, "thickness": 0.01, "chords": 0.5}
@@ -29,14 +29,17 @@ class WorkingMaps:
 
 def save_maps(maps: WorkingMaps, path: Path) -> None:
     """The axes are reversed, which is how the arrays lie in memory."""
-    data = np.stack([np.rint(getattr(maps, name) / np.float32(step)).astype(np.int16) for name, step in STEPS.items()])
-    nib.Nifti2Image(data.T, maps.affine[:, [2, 1, 0, 3]]).to_filename(path)
+    data = np.empty((len(STEPS), *maps.ids.shape), np.int16)
+    for target, (name, step) in zip(data, STEPS.items(), strict=True):
+        np.rint(getattr(maps, name) / np.float32(step), out=target, casting="unsafe")
+    save_image(nib.Nifti2Image(data.T, maps.affine[:, [2, 1, 0, 3]]), path)
 
 
 def load_maps(path: Path) -> WorkingMaps:
     try:
-        image = nib.Nifti2Image.from_filename(path)
-        ids, *others = np.asarray(image.dataobj).T
+        with open_image(path) as file:
+            image = nib.Nifti2Image.from_stream(file)  # type: ignore[arg-type]
+            ids, *others = np.asarray(image.dataobj).T
         maps = [own * np.float32(step) for own, step in zip(others, list(STEPS.values())[1:], strict=True)]
     except READ_ERRORS as error:
         raise UnusableScanError(f"{path} is damaged ({error}). Delete it, and run again") from None

@@ -7,7 +7,7 @@ import torch
 from scipy import ndimage
 from torch.nn import functional
 
-from bids_app.image import bias
+from bids_app.image import bias, n4
 from bids_app.image.morphology import large_components
 from bids_app.lesions.standardisation import standardise
 from bids_app.lesions.symmetry import find_reflection
@@ -27,7 +27,7 @@ RIM_MM = 4  # of the mask, where leftover skull would distort the statistics
 def working_head(scan: Volume, mask: Volume, recipe: Recipe, kind: Lesion = "glioma") -> tuple[Volume, Volume]:
     """On the network's grid: the bias-corrected head, and the share of each voxel that lies in the brain mask."""
     grid = mask.grid.with_spacing(SPACING_MM[kind, recipe]).widened(MARGIN)
-    return bias.remove_bias(scan, bias.fit_bias(scan, mask, tumour=True)).on(grid), mask.on(grid)
+    return bias.remove_bias(scan, n4.fit_bias(scan, mask, tumour=True)).on(grid), mask.on(grid)
 
 
 def inner_values(head: Volume, share: Volume) -> np.ndarray:

@@ -1,8 +1,10 @@
 """What every network has in common."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
+import numpy as np
+import torch
 from torch import nn
 
 from bids_app.settings import Recipe
@@ -28,3 +30,11 @@ class Network(nn.Module):
 
     architecture: Architecture
     head: nn.Module
+
+    def features_in(self, image: torch.Tensor, where: np.ndarray) -> Iterator[torch.Tensor]:
+        """For a batch of one, the features of a mask's voxels: (voxels, features), in order and in pieces."""
+        yield rows_of(self(image)[0], where)
+
+
+def rows_of(features: torch.Tensor, where: np.ndarray) -> torch.Tensor:
+    return features.flatten(0, 2).index_select(0, torch.from_numpy(np.flatnonzero(where)).to(features.device))

@@ -1,14 +1,17 @@
 """Running a network in the fastest form that the hardware has."""
 
 import logging
+from collections.abc import Iterator
 
 import numpy as np
 import torch
 from torch.nn import functional
 
 from bids_app.errors import UsageError
-from bids_app.networks.architecture import Network
+from bids_app.networks.architecture import Network, rows_of
 from bids_app.networks.gpu import gpu_fault
+
+HEAD_ROWS = 4096  # at a time, so that the head's layers stay in the cache
 
 
 def choose_device(name: str) -> torch.device:
@@ -38,31 +41,42 @@ def describe_device(device: torch.device) -> str:
 
 def features_of(network: Network, images: torch.Tensor) -> torch.Tensor:
     """Float32 features, (batch, x, y, z, features), on the network's device."""
-    return _features(network, images).float()
-
-
-def _features(network: Network, images: torch.Tensor) -> torch.Tensor:
     device = next(network.parameters()).device
-    with torch.autocast("cpu", torch.bfloat16, enabled=uses_bfloat16(device)):
-        return network(images.to(device))
+    with _fastest_precision(device):
+        return network(images.to(device)).float()
 
 
 @torch.inference_mode()
 def predict(network: Network, channels: np.ndarray, where: np.ndarray | None = None) -> torch.Tensor:
     """Logits for one (inputs, x, y, z) array: (x, y, z, outputs), or (voxels, outputs) for a mask `where`."""
-    images = torch.from_numpy(channels)[None, : network.architecture.inputs]
-    coarsening = network.architecture.coarsening
-    if coarsening == 1:
-        features = _features(network, images)[0]
-    else:
-        coarse = features_of(network, functional.avg_pool3d(images, coarsening, ceil_mode=True)).movedim(-1, 1)
-        x, y, z = channels.shape[1:]
-        features = functional.interpolate(coarse, None, coarsening, "trilinear")[0, :, :x, :y, :z].movedim(0, -1)
     if where is None:
-        return network.head(features.float()).cpu()
-    # A plane at a time, so that the head's layers stay in the cache.
-    planes = zip(features, torch.from_numpy(where), strict=True)
-    return torch.cat([network.head(plane[kept].float()) for plane, kept in planes]).cpu()
+        shape = channels.shape[1:]
+        return predict(network, channels, np.ones(shape, bool)).reshape(*shape, -1)
+    logits, done = torch.from_numpy(np.empty((where.sum(), network.architecture.outputs), np.float32)), 0
+    device = next(network.parameters()).device
+    with _fastest_precision(device):
+        for piece in _features_in(network, torch.from_numpy(channels).to(device), where):
+            with torch.autocast("cpu", enabled=False):
+                for rows in piece.split(HEAD_ROWS):
+                    logits[done : done + len(rows)] = network.head(rows.float())
+                    done += len(rows)
+    return logits
+
+
+def _features_in(network: Network, channels: torch.Tensor, where: np.ndarray) -> Iterator[torch.Tensor]:
+    image, coarsening = channels[None, : network.architecture.inputs], network.architecture.coarsening
+    if coarsening == 1:
+        yield from network.features_in(image, where)
+    else:
+        coarse = network(functional.avg_pool3d(image, coarsening, ceil_mode=True)).float().movedim(-1, 1)
+        x, y, z = where.shape
+        yield rows_of(
+            functional.interpolate(coarse, None, coarsening, "trilinear")[0, :, :x, :y, :z].movedim(0, -1), where
+        )
+
+
+def _fastest_precision(device: torch.device) -> torch.autocast:
+    return torch.autocast("cpu", torch.bfloat16, enabled=uses_bfloat16(device))
 
 
 def sample(channels: torch.Tensor, points: torch.Tensor, mode: str = "bilinear") -> torch.Tensor:

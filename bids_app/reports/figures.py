@@ -1,7 +1,6 @@
 """What is drawn of one scan. Nothing is farther than `SURROUND_MM` from the brain, so nothing shows a face."""
 
 import io
-from pathlib import Path
 
 import numpy as np
 from matplotlib.figure import Figure
@@ -9,22 +8,14 @@ from nibabel import affines
 from PIL import Image
 from scipy import ndimage
 
-from bids_app.io.atomic import atomic
 from bids_app.lesions.symmetry import find_reflection
-from bids_app.reports.mosaic import Mosaic
+from bids_app.reports.mosaic import Mosaic, Pictures
 from bids_app.schema import labels
 from bids_app.volume import Volume
 
 SURROUND_MM = 8
 THICK_SLICE_MM = 2.5  # thicker ones are shown as they are, and not blended
 WHITE_LEVELS = {"T1w": (98, 1.25), "FLAIR": (99.7, 1.1)}  # a percentile of the brain, and the multiple that is white
-Pictures = dict[str, Image.Image]
-
-
-def save(picture: Image.Image, path: Path, *, lossless: bool = False) -> Path:
-    with atomic(path) as partial:
-        picture.save(partial, quality=72, lossless=lossless)
-    return path
 
 
 def near_brain(scan: Volume, mask: Volume) -> tuple[Volume, Volume]:

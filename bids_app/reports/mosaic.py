@@ -1,15 +1,24 @@
 """Six slices of a brain in one picture, at a pixel a millimetre: what the group page shows for rating."""
 
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Self
 
 import numpy as np
 from PIL import Image, ImageDraw
 
 from bids_app.image.morphology import eroded
+from bids_app.io.atomic import atomic
 
 SAGITTAL, CORONAL, AXIAL = range(3)
 Cut = tuple[int, int]  # an axis, and a slice along it
+Pictures = dict[str, Image.Image]
+
+
+def save(picture: Image.Image, path: Path, *, lossless: bool = False) -> Path:
+    with atomic(path) as partial:
+        picture.save(partial, quality=72, lossless=lossless)
+    return path
 
 
 @dataclass(frozen=True)

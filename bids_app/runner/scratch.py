@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-CACHES = ("MPLCONFIGDIR", "NUMBA_CACHE_DIR")
+CACHES = ("MPLCONFIGDIR",)
 PREFIX, MARKER = "bids_app_", ".bids_app_scratch"
 ABANDONED_SECONDS = 24 * 3600
 

@@ -1,4 +1,4 @@
-"""The process that imports the networks once for a run, and forks a worker for each scan. See `workers`.
+"""The process that imports what the stages need once for a run, and forks a worker for each scan. See `workers`.
 
 Nothing imports this module.
 """
@@ -23,7 +23,7 @@ from bids_app.runner.workers import ORDER
 
 def serve(supervisor: Connection, run_scratch: Path) -> None:
     """Until the supervisor ends, however it does."""
-    _preload()
+    tempfile.tempdir = str(run_scratch)
     context = multiprocessing.get_context("fork")
     workers: dict[Any, tuple[Path, BaseProcess]] = {}
     with suppress(EOFError, ConnectionError):
@@ -35,8 +35,7 @@ def serve(supervisor: Connection, run_scratch: Path) -> None:
                 request, scratch = supervisor.recv()
                 if request == "start":
                     works, threads = pickle.loads((scratch / ORDER).read_bytes())
-                    for work in works:
-                        work.stage.preload()
+                    _preload(works)
                     ours, theirs = context.Pipe(duplex=False)
                     process = context.Process(target=_work, args=(works, scratch, threads, theirs, supervisor))
                     with theirs:
@@ -48,12 +47,14 @@ def serve(supervisor: Connection, run_scratch: Path) -> None:
     shutil.rmtree(run_scratch, ignore_errors=True)
 
 
-def _preload() -> None:
+def _preload(works: list[Work]) -> None:
     gc.disable()
     import networkx  # noqa: F401  # Nipype would import it again in each worker
 
     import bids_app.runner.worker  # noqa: F401
 
+    for work in works:
+        work.stage.preload()
     gc.freeze()
     gc.enable()
 

@@ -27,6 +27,7 @@ class Stage:
     models: ClassVar[tuple[Task, ...]] = ()
     endings: tuple[str, ...] = ()  # of its main outputs. Its record lists them all
     refines: ClassVar[tuple[str, ...]] = ()  # outputs of the stage that it follows, which it writes again
+    steps: ClassVar[tuple[str, ...]]  # of its interfaces, one from each module that is slow to import
     core_seconds: ClassVar[float]
     required: ClassVar[bool] = True  # its failure makes the exit code 1
 
@@ -52,6 +53,10 @@ class Stage:
 
     def preload(self) -> None:
         """Load what every scan needs, once, in the process from which theirs are forked."""
+        from bids_app import interfaces
+
+        for name in self.steps:
+            getattr(interfaces, name)
 
     def provenance(self, job: Job, earlier: Status | None) -> dict[str, Any]:
         """What makes it stale, beside the version, the models and the stage that it follows."""

@@ -35,13 +35,14 @@ class Anatomy(Stage):
         outputs.THICKNESS,
         outputs.WORKING_MAPS,
     )
-    core_seconds = 20
+    steps = ("Conform", "Segment", "FindFaults", "DrawHead", "Register", "ResampleToScan", "AssessQuality")
+    core_seconds = 12
 
     def preload(self) -> None:
-        from bids_app.image import jit, registration
+        from bids_app.anatomy.warm_up import warm_up
 
-        jit.start_compiler()
-        registration.load_template()
+        super().preload()
+        warm_up()
 
     def provenance(self, job: Job, earlier: Status | None) -> dict[str, Any]:
         return _of_source(job, self.record) | {"normalisation": job.setup.normalisation}
@@ -57,7 +58,8 @@ class Surfaces(Stage):
     record, suffix, follows = "surfaces", "T1w", Anatomy
     refines = (outputs.MORPH, outputs.APARCASEG, outputs.sidecar(outputs.APARCASEG))
     endings = tuple(outputs.surface(hemi, kind) for hemi in HEMIS for kind in outputs.SURFACES)
-    core_seconds = 10
+    steps = ("BuildSurfaces",)
+    core_seconds = 7
     required = False
 
     def is_asked_for(self, job: Job) -> bool:
@@ -66,6 +68,7 @@ class Surfaces(Stage):
     def preload(self) -> None:
         from bids_app.surfaces.warm_up import warm_up
 
+        super().preload()
         warm_up()
 
     def provenance(self, job: Job, earlier: Status | None) -> dict[str, Any]:
@@ -81,6 +84,7 @@ class Surfaces(Stage):
 
 class Atlas(Stage):
     suffix, follows = "T1w", Surfaces
+    steps = ("ApplyAtlas",)
     core_seconds = 3
 
     def __init__(self, source: AtlasSource | None = None) -> None:
@@ -102,6 +106,7 @@ class Atlas(Stage):
 
 class SurfaceSpaces(Stage):
     suffix, follows = "T1w", Surfaces
+    steps = ("ResampleSurfaceMaps",)
     core_seconds = 2
 
     def __init__(self, space: SurfaceSpace | None = None) -> None:
@@ -122,6 +127,7 @@ class SurfaceSpaces(Stage):
 
 class Export(Stage):
     record, suffix, follows = "export", "T1w", Surfaces
+    steps = ("ExportFreeSurfer",)
     core_seconds = 6
 
     def is_asked_for(self, job: Job) -> bool:
@@ -165,6 +171,7 @@ class Export(Stage):
 
 class Spaces(Stage):
     record, suffix, follows = "spaces", "T1w", Anatomy
+    steps = ("ResampleToTemplates",)
     core_seconds = 6
 
     def is_asked_for(self, job: Job) -> bool:
@@ -190,6 +197,7 @@ class Spaces(Stage):
 class FreeSurfer(Stage):
     record, suffix, follows = "freesurfer", "T1w", Anatomy
     endings = (outputs.FREESURFER_AGREEMENT,)
+    steps = ("CompareWithFreeSurfer",)
     core_seconds = 3
     required = False
 
@@ -211,6 +219,7 @@ class FreeSurfer(Stage):
 class Lesions(Stage):
     suffix, reads_session = "FLAIR", True
     kind: ClassVar[Lesion]
+    steps = ("Conform", "SegmentWMH", "DrawHead")
 
     def __init__(self) -> None:
         names = KINDS[self.kind]
@@ -218,6 +227,12 @@ class Lesions(Stage):
 
     def is_asked_for(self, job: Job) -> bool:
         return self.kind in job.settings.lesions
+
+    def preload(self) -> None:
+        from bids_app.anatomy.warm_up import warm_up
+
+        super().preload()
+        warm_up()
 
     def provenance(self, job: Job, earlier: Status | None) -> dict[str, Any]:
         card = job.setup.cards[self.kind]
@@ -257,6 +272,7 @@ class WhiteMatterLesions(Lesions):
 class Raters(Stage):
     suffix = "FLAIR"
     follows: ClassVar[type[Lesions]]
+    steps = ("ScoreRaters",)
     core_seconds = 1
 
     def __init__(self) -> None:

@@ -7,13 +7,10 @@ from dataclasses import replace
 from pathlib import Path
 from urllib.parse import quote
 
-from bids_app.anatomy.screening import WRONG_SHAPE
 from bids_app.errors import BidsAppError
-from bids_app.image.pose import WRONG_POSE
 from bids_app.io.atomic import write_json
 from bids_app.io.scan import Scan
 from bids_app.io.status import Status
-from bids_app.networks.inference import choose_device, describe_device
 from bids_app.runner.stages import Anatomy
 from bids_app.runner.work import Work
 from bids_app.schema import outputs
@@ -52,11 +49,10 @@ def run_stages(works: list[Work], scratch: Path, threads: int) -> Iterator[tuple
 
 def _concluded(work: Work, outcome: Outcome, staged: Path) -> Status:
     if outcome.fatal:
-        faceless = not outcome.fatal.message.startswith((WRONG_SHAPE, WRONG_POSE))  # or the mask may take in the face
+        faceless = not outcome.fatal.mask_in_doubt
         drawn = [path for ending, path in outcome.files.items() if faceless and outputs.is_head_figure(ending)]
         names = [name for path in drawn for name in _stage(path, work.job.scan, staged)]
         return replace(work.record().failed(outcome.fatal), seconds=outcome.seconds, outputs=names)
-    device = work.job.settings.resources.device if work.stage.models else "cpu"
     return replace(
         work.record().flagged(outcome.flags),
         retry=bool(outcome.failures),
@@ -64,10 +60,18 @@ def _concluded(work: Work, outcome: Outcome, staged: Path) -> Status:
         quality=outcome.quality,
         outputs=[name for path in outcome.files.values() for name in _stage(path, work.job.scan, staged)],
         seconds=outcome.seconds,
-        computed_on=describe_device(choose_device(device)),
+        computed_on=_computed_on(work),
         step_memory_gb=outcome.memory_gb,
         peak_memory_gb=max(outcome.memory_gb.values()),
     )
+
+
+def _computed_on(work: Work) -> str:
+    if not work.stage.models:
+        return "cpu"
+    from bids_app.networks.inference import choose_device, describe_device
+
+    return describe_device(choose_device(work.job.settings.resources.device))
 
 
 def _stage(path: Path, scan: Scan, staged: Path) -> Iterator[str]:

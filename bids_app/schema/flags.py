@@ -66,3 +66,4 @@ class Flag:
 class Failure:
     code: FailureCode
     message: str
+    mask_in_doubt: bool = False

@@ -7,8 +7,8 @@ import numpy as np
 from scipy import sparse
 
 from bids_app.image.jit import jit
+from bids_app.image.vectors import gap, row
 from bids_app.surfaces.mesh import Mesh
-from bids_app.surfaces.vectors import gap, row
 
 TETRAHEDRON = 4
 

@@ -6,10 +6,10 @@ import numpy as np
 from nibabel import affines
 
 from bids_app.errors import UnusableScanError
+from bids_app.image.interpolation import interpolate
 from bids_app.io.working_maps import WorkingMaps
 from bids_app.schema.legends import DEFAULT_ATLAS
 from bids_app.surfaces.atlas import Folds, classify, shipped_atlas
-from bids_app.surfaces.fields import interpolate
 from bids_app.surfaces.filling import Filled
 from bids_app.surfaces.mesh import Mesh
 from bids_app.surfaces.pial import pial_surface

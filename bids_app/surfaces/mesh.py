@@ -1,12 +1,13 @@
 """Closed triangle meshes. Points are (vertices, 3) arrays kept apart, since a hemisphere's surfaces share one mesh."""
 
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from scipy import sparse
 
 from bids_app.image.jit import jit
-from bids_app.surfaces.vectors import cross, minus, plus, row, set_row, unit
+from bids_app.image.vectors import Vector, cross, minus, plus, row, set_row, unit
 
 
 class Mesh:
@@ -59,8 +60,7 @@ class Mesh:
         return len(self.faces) - int((along(_face_normals(sphere, self.faces), sphere[self.faces[:, 0]]) > 0).sum())
 
     def flatness(self, normals: np.ndarray) -> np.ndarray:
-        """1 where a vertex's normal is within 30° of its neighbours', and 0 from about 50°."""
-        return (4 * along(normals, self.neighbours @ normals) - 2.5).clip(0, 1)
+        return flatness_of(along(normals, self.neighbours @ normals))
 
     def curvature(self, points: np.ndarray) -> np.ndarray:
         """Mean curvature per mm, positive in sulci, a little smoothed."""
@@ -84,6 +84,12 @@ def directions(vectors: np.ndarray) -> np.ndarray:
 
 
 @jit
+def flatness_of(agreement: Any) -> Any:
+    """From a normal's mean cosine with its neighbours': 1 within 30°, and 0 from about 50°."""
+    return np.minimum(np.maximum(4 * agreement - 2.5, 0), 1)
+
+
+@jit
 def _sorted_corners(faces: np.ndarray, places: np.ndarray) -> np.ndarray:
     ring = np.empty((faces.size, 3), np.int32)
     for face in range(len(faces)):
@@ -100,18 +106,23 @@ def _face_normals(points: np.ndarray, faces: np.ndarray) -> np.ndarray:
     """Twice as long as the faces' areas."""
     normals = np.empty((len(faces), 3))
     for face in range(len(faces)):
-        first, second, third = row(points, faces[face, 0]), row(points, faces[face, 1]), row(points, faces[face, 2])
-        set_row(normals, face, cross(minus(second, first), minus(third, first)))
+        set_row(normals, face, _face_normal(points, row(faces, face)))
     return normals
 
 
 @jit
+def _face_normal(points: np.ndarray, face: tuple[int, int, int]) -> Vector:
+    first = row(points, face[0])
+    return cross(minus(row(points, face[1]), first), minus(row(points, face[2]), first))
+
+
+@jit
 def _normals(points: np.ndarray, faces: np.ndarray) -> np.ndarray:
-    normals, sides = np.zeros_like(points), _face_normals(points, faces)
+    normals = np.zeros_like(points)
     for face in range(len(faces)):
-        side = unit(row(sides, face))
-        for corner in range(3):
-            set_row(normals, faces[face, corner], plus(row(normals, faces[face, corner]), side, 1.0))
+        side = unit(_face_normal(points, row(faces, face)))
+        for corner in row(faces, face):
+            set_row(normals, corner, plus(row(normals, corner), side, 1.0))
     for vertex in range(len(points)):
         set_row(normals, vertex, unit(row(normals, vertex)))
     return normals

@@ -6,11 +6,12 @@ import numpy as np
 from scipy import sparse
 
 from bids_app.image.jit import jit
+from bids_app.image.vectors import cross, dot, row, set_row
 from bids_app.surfaces.mesh import Mesh, directions
-from bids_app.surfaces.vectors import cross, dot, row, set_row
 
 NATIVE_VERTICES = 100_000
 LONGEST_WALK = 5000  # faces
+CELLS = 48  # along each axis
 
 
 class Sphere:
@@ -28,9 +29,18 @@ class Sphere:
     def _across(self) -> np.ndarray:
         return _faces_across(self.mesh.faces, *self.mesh.rings)
 
+    @cached_property
+    def _signposts(self) -> np.ndarray:
+        """A face in each cell of a grid, or −1."""
+        posts = np.full((CELLS,) * 3, -1)
+        posts[_cells(self.points[self.mesh.faces[:, 0]])] = np.arange(len(self.mesh.faces))
+        return posts
+
     def interpolation(self, places: np.ndarray, guesses: np.ndarray | None = None) -> sparse.csr_array:
         """The (places, vertices) barycentric weights. `guesses` of each place's face, or −1, are improved in place."""
         found = np.full(len(places), -1) if guesses is None else guesses
+        if (found < 0).all():
+            found[:] = self._signposts[_cells(places)]
         weights = _locate(places, self.points, self.mesh.faces, self._across, found)
         starts = np.arange(0, weights.size + 1, 3, dtype=np.int32)
         return sparse.csr_array(
@@ -44,6 +54,10 @@ def resample(values: np.ndarray, areas: np.ndarray, source: Sphere, target: Sphe
     if target.mesh.size < NATIVE_VERTICES:
         weights = target.interpolation(source.points).T.multiply(areas) + areas.mean() * weights
     return weights @ values / weights.sum(axis=1)[:, None]
+
+
+def _cells(points: np.ndarray) -> tuple[np.ndarray, ...]:
+    return tuple(((points.T + 1) * (CELLS / 2)).astype(int).clip(0, CELLS - 1))
 
 
 @jit

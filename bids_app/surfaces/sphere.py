@@ -7,9 +7,9 @@ barrier, which keeps areas and is infinite at a fold; and any pull from the regi
 import numpy as np
 
 from bids_app.image.jit import jit
+from bids_app.image.vectors import ZERO, Vector, cross, dot, gap, minus, plus, row, set_row, unit
 from bids_app.surfaces.decimation import Step
 from bids_app.surfaces.mesh import Mesh
-from bids_app.surfaces.vectors import ZERO, Vector, cross, dot, gap, minus, plus, row, set_row, unit
 
 BARRIER = 0.5
 OVERSHOOT = 1.6

@@ -1,8 +1,9 @@
 """Moving the white and pial surfaces only where their faces cross."""
 
 import numpy as np
-from scipy import ndimage
 
+from bids_app.image.jit import jit
+from bids_app.image.vectors import Vector, plus, row
 from bids_app.surfaces.crossings import crossing_faces
 from bids_app.surfaces.mesh import Mesh, along, lengths
 
@@ -11,6 +12,7 @@ PIAL_TRIES = 8  # at a vertex, before the white surface is smoothed there too
 RETREAT_MM = 0.03  # times the square of the tries
 LEAST_GAP_MM = 0.05  # between the surfaces, even on the medial wall
 NEAR_MM = 3.0
+CELLS = 64  # of that size, along each axis
 
 
 def innermost(mesh: Mesh, white: np.ndarray) -> np.ndarray:
@@ -41,7 +43,7 @@ def untangle(mesh: Mesh, white: np.ndarray, pial: np.ndarray) -> tuple[np.ndarra
         kept = (1 - RETREAT_MM * tries[rows] ** 2 / (lengths(offsets) + 1e-9)).clip(min=0)
         pial[rows] = white[rows] + kept[:, None] * offsets + LEAST_GAP_MM * outward
         ring = np.unique(mesh.neighbours[rows].indices)
-        near = faces[_near(both, np.r_[ring, ring + mesh.size])[faces[:, 0]]]
+        near = faces.compress(near_faces(both, faces, np.r_[ring, ring + mesh.size]), axis=0)
         crossing = near[crossing_faces(both, near)]
         if len(crossing) < fewest:
             best[:], fewest = both, len(crossing)
@@ -54,9 +56,19 @@ def _relax(mesh: Mesh, points: np.ndarray, rows: np.ndarray) -> None:
         points[rows] += 0.6 * (mean @ points - points[rows])
 
 
-def _near(points: np.ndarray, rows: np.ndarray) -> np.ndarray:
-    """A mask of the points in the same or the next coarse cell as any of these. Cells repeat, which is harmless."""
-    cells = ((points * (1 / NEAR_MM) + 64).astype(np.int32) & 63).T
-    marked = np.zeros((64,) * 3, bool)
-    marked[tuple(cells[:, rows])] = True
-    return ndimage.maximum_filter(marked, 3, mode="wrap")[tuple(cells)]
+@jit
+def near_faces(points: np.ndarray, faces: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    """A mask of the faces in the same or the next coarse cell as any of these points. Cells repeat, harmlessly."""
+    marked, near = np.zeros((CELLS, CELLS, CELLS), np.bool_), np.empty(len(faces), np.bool_)
+    for index in rows:
+        for i, j, k in np.ndindex(3, 3, 3):
+            marked[_cell(plus(row(points, index), (i - 1.0, j - 1.0, k - 1.0), NEAR_MM))] = True
+    for face in range(len(faces)):
+        near[face] = marked[_cell(row(points, faces[face, 0]))]
+    return near
+
+
+@jit
+def _cell(point: Vector) -> tuple[int, int, int]:
+    x, y, z = plus((CELLS, CELLS, CELLS), point, 1 / NEAR_MM)
+    return int(x) % CELLS, int(y) % CELLS, int(z) % CELLS

@@ -8,6 +8,7 @@ from bids_app.io.working_maps import WorkingMaps
 from bids_app.schema.legends import HEMIS
 from bids_app.surfaces.filling import Filled
 from bids_app.surfaces.hemisphere import build_hemisphere
+from bids_app.surfaces.untangling import near_faces
 
 
 @cache
@@ -18,3 +19,4 @@ def warm_up() -> None:
     for hemi in HEMIS:
         maps = WorkingMaps(np.eye(4), octants, inner, outer - inner, 2 * outer, outer)
         build_hemisphere(Filled(np.zeros(3, int), inner, outer, octants), maps, hemi)
+    near_faces(np.eye(3), np.arange(3, dtype=np.int32)[None], np.zeros(1, np.int32))  # no faces of a ball cross

@@ -4,8 +4,9 @@ import numpy as np
 from skimage.measure import marching_cubes
 
 from bids_app.errors import UnusableScanError
+from bids_app.image.interpolation import interpolate
 from bids_app.surfaces.decimation import decimate
-from bids_app.surfaces.fields import interpolate, sharpened
+from bids_app.surfaces.fields import sharpened
 from bids_app.surfaces.mesh import Mesh, along, lengths
 from bids_app.surfaces.topology import genus_zero
 

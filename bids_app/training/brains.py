@@ -6,7 +6,7 @@ import numpy as np
 import torch
 
 from bids_app.anatomy import preindicator
-from bids_app.image import bias, registration
+from bids_app.image import bias, n4, registration
 from bids_app.networks.inference import corners
 from bids_app.schema import labels
 from bids_app.training.boundaries import Reference
@@ -48,7 +48,7 @@ def prepare(scan: Volume, ids: Volume, reference: Reference | None = None) -> La
     grid = ids.grid.crop(box)
     distance = envelope_distance(tissue).on(grid).data
     mask = Volume(distance < MASK_MARGIN_MM, grid.affine)
-    head, _ = preindicator.rescale(bias.remove_bias(scan, bias.fit_bias(scan, mask)), mask)
+    head, _ = preindicator.rescale(bias.remove_bias(scan, n4.fit_bias(scan, mask), mask.grid), mask)
     to_template = registration.register(head.like(head.data * mask.data), registration.load_template())
     return LabelledBrain(head, ids.crop(box).data, distance, to_template, reference)
 

@@ -87,7 +87,7 @@ class PatchSource:
         places = scene.places @ augment.random_matrix(place, 2, 0.02, 0.02) + 1.5 * augment.white_noise(place, (3,))
         weight = torch.nn.functional.pad(scene.weight[(slice(BORDER, -BORDER),) * 3], (BORDER,) * 6)
         return Patch(
-            segmentation.network_input(scanners.acquired(view, image, self.levels) * mask, places),
+            segmentation.network_input(scanners.acquired(view, image, self.levels) * mask, places.unbind(-1)),
             scored,
             scene.fractions.movedim(0, -1)[scored],
             torch.stack([scene.distance, scene.thickness, weight], dim=-1)[scored],

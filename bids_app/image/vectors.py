@@ -10,12 +10,14 @@ ZERO = (0.0, 0.0, 0.0)
 
 @jit
 def row(array: np.ndarray, index: int) -> Vector:
-    return array[index, 0], array[index, 1], array[index, 2]
+    at = np.uintp(index)  # which spares Numba a test for a negative one
+    return array[at, 0], array[at, 1], array[at, 2]
 
 
 @jit
 def set_row(array: np.ndarray, index: int, value: Vector) -> None:
-    array[index, 0], array[index, 1], array[index, 2] = value
+    at = np.uintp(index)
+    array[at, 0], array[at, 1], array[at, 2] = value
 
 
 @jit
