@@ -76,8 +76,10 @@ class Volume:
 
     def quantised(self, step: float, dtype: type[np.integer]) -> "Volume":
         """The values as whole multiples of `step`."""
-        scaled = self.data * np.float32(1 / step)
-        return self.like(np.rint(scaled, out=scaled).astype(dtype))
+        whole = np.empty(self.data.shape, dtype)
+        for target, plane in zip(whole, self.data, strict=True):
+            np.rint(plane * np.float32(1 / step), out=target, casting="unsafe")
+        return self.like(whole)
 
     def oriented(self, affine: np.ndarray) -> "Volume":
         """Permute and flip the axes, without interpolation, to run as those of `affine` do."""
@@ -120,7 +122,8 @@ class Volume:
 
 def bounding_box(mask: np.ndarray, margin: int = 0) -> Box:
     """The box around a non-empty mask, widened by `margin` voxels where the array allows."""
-    occupied = [np.flatnonzero(mask.any(axis=others)) for others in ((1, 2), (0, 2), (0, 1))]
+    front = mask.any(axis=0)
+    occupied = [np.flatnonzero(own) for own in (mask.any(axis=(1, 2)), front.any(axis=1), front.any(axis=0))]
     return tuple(
         slice(max(int(index[0]) - margin, 0), min(int(index[-1]) + 1 + margin, size))
         for index, size in zip(occupied, mask.shape, strict=True)

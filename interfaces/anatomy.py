@@ -9,7 +9,7 @@ from nipype.interfaces.base import File, TraitedSpec, traits
 from bids_app.anatomy import aparcaseg, morphometry, preindicator, screening, segmentation, tissues
 from bids_app.anatomy.chords import shortest_chords
 from bids_app.anatomy.parcellation import parcellate
-from bids_app.anatomy.probabilities import most_probable, to_probabilities, white_and_cortex
+from bids_app.anatomy.probabilities import most_probable, white_and_cortex
 from bids_app.anatomy.thickness import measure_thickness
 from bids_app.image import bias, n4
 from bids_app.interfaces import files
@@ -101,11 +101,10 @@ class Segment(Step):
     def compute(self) -> dict[str, Any]:
         image, mask = files.read(self.inputs.in_file), files.read_mask(self.inputs.mask_file)
         to_template, network = files.read_transform(self.inputs.to_template), self.load_model().network
-        answers = segmentation.segment(image, mask.data, to_template, network)
-        scores, boundaries = to_probabilities(answers, mask.data), segmentation.boundary_maps(answers, mask)
-        del answers
+        found = segmentation.segment(image, mask.data, to_template, network)
+        scores, estimate = found.probabilities, found.thickness(mask)
         white, cortex = white_and_cortex(scores, mask)
-        return ({"estimate_file": files.write(boundaries.thickness, "estimate")} if boundaries else {}) | {
+        return ({"estimate_file": files.write(estimate, "estimate")} if estimate else {}) | {
             "probability_files": files.write_probabilities(scores, mask),
             "tissue_files": [
                 files.write(own, name) for name, own in tissues.tissue_probabilities(scores, mask).items()

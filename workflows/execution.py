@@ -72,6 +72,8 @@ def run_workflow(workflow: Workflow, scratch: Path, *, verbose: bool = False) ->
         if event == "exception":
             outcome.fail(node.name, _failure(node))
 
+    for name in workflow.list_node_names():  # nothing is cached, so no file's content need be hashed
+        (workflow.get_node(name).config or {}).get("execution", {}).pop("hash_method", None)
     workflow.base_dir = str(scratch)
     workflow.config["execution"] = {"crashdump_dir": str(scratch), "crashfile_format": "txt", "create_report": False}
     try:

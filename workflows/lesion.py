@@ -10,7 +10,6 @@ from bids_app.settings import Lesion, Task
 from bids_app.workflows.base import ends, join, network_options, reader, same
 
 RESULTS = ("brain_mask", "lesion_mask", "probability", "volumes")
-SEGMENTERS = {"glioma": interfaces.SegmentTumour, "wmh": interfaces.SegmentWMH}
 
 
 def init_glioma_wf(
@@ -59,7 +58,7 @@ def _lesion_wf(
     conform = reader(interfaces.Conform(contrast="FLAIR"), "conform")
     strip = reader(interfaces.SkullStrip(tumour=True, screen=True, **options["brainmask"]), "skull_strip")
     standardise = interfaces.Standardise(model=options[kind]["model"]).node("standardise")
-    segment = SEGMENTERS[kind](**options[kind]).node("segment")
+    segment = (interfaces.SegmentTumour if kind == "glioma" else interfaces.SegmentWMH)(**options[kind]).node("segment")
     native = interfaces.MeasureLesion(kind=kind).node("native")
 
     head, mask = [("out_file", "in_file")], [("working_mask", "mask_file")]

@@ -57,7 +57,7 @@ def _saturated(highest: np.ndarray, classes: Volume) -> np.ndarray:
 
 def _cavities(classes: Volume, explained: np.ndarray, to_template: np.ndarray) -> np.ndarray:
     grid = classes.grid.with_spacing(2).widened(8)
-    depth = resample(_template_depth(), np.linalg.inv(to_template), grid).data
+    depth = resample(template_depth(), np.linalg.inv(to_template), grid).data
     labelled, tissue = (
         classes.like(where | explained).on(grid).data
         for where in (classes.data != labels.OUTSIDE, ~np.isin(classes.data, labels.TISSUE_CLASSES["CSF"]))
@@ -74,7 +74,7 @@ def _cavities(classes: Volume, explained: np.ndarray, to_template: np.ndarray) -
 
 
 @cache
-def _template_depth() -> Volume:
+def template_depth() -> Volume:
     """Millimetres inside the template's brain."""
     template = load_template()
     coarse = template.like(template.data > 0).at_spacing(2)

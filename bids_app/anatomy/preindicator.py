@@ -18,7 +18,8 @@ from bids_app.volume import Volume
 LEVELLING_SIGMA_MM = 15.0
 MIN_VOXELS = 50
 MIN_CONTRAST = 0.05
-WALL = 0.75  # of the way from CSF to cortex; at this, a pass at 1.5 mm finds the CSF level of one at 1 mm
+# Of the way from cortex to white matter, and from CSF to cortex. At these a pass at 1.5 mm agrees with one at 1 mm.
+WHITE_EDGE, VENTRICLE_EDGE = 0.2, 0.75
 VENTRICLES = [labels.VENTRICLE, labels.CLASS["3rd-Ventricle"], labels.CLASS["4th-Ventricle"]]
 
 
@@ -73,14 +74,18 @@ def measure(brain: Volume, classes: np.ndarray) -> Intensities:
     )
 
 
-def without_ventricle_walls(brain: Volume, classes: np.ndarray) -> np.ndarray:
-    """Coarse classes count some tissue as ventricle, which would raise the CSF's level where the ventricles are small."""
-    ventricles, cortex = np.isin(classes, VENTRICLES), classes == labels.CORTEX
-    if min(eroded(ventricles).sum(), cortex.sum()) < MIN_VOXELS:
+def trimmed(brain: Volume, classes: np.ndarray) -> np.ndarray:
+    """Classes from a coarse pass, less what is plainly other tissue at the edges of white matter and the ventricles."""
+    white, ventricles, cortex = classes == labels.WHITE, np.isin(classes, VENTRICLES), classes == labels.CORTEX
+    core, fluid = eroded(white), eroded(ventricles)
+    if min(core.sum(), cortex.sum()) < MIN_VOXELS:
         return classes
-    dark, grey = np.median(brain.data[eroded(ventricles)]), np.median(brain.data[cortex])
-    wall = ventricles & (brain.data > dark + WALL * (grey - dark)) & (dark < grey)
-    return np.where(wall, np.uint8(labels.HYPOINTENSITY), classes)
+    level, classes = _levelled(brain, classes).data, classes.copy()
+    grey = np.median(level[cortex])
+    classes[white & ~core & (level < grey + WHITE_EDGE * (1 - grey))] = labels.CORTEX
+    if fluid.sum() >= MIN_VOXELS and (dark := np.median(level[fluid])) < grey:
+        classes[ventricles & (level > dark + VENTRICLE_EDGE * (grey - dark))] = labels.HYPOINTENSITY
+    return classes
 
 
 def require_t1w(classes: np.ndarray, scan: Intensities) -> None:

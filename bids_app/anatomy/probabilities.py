@@ -1,7 +1,6 @@
 """Each structure's probability in the voxels of a mask: a sparse (voxels, structures) array, since most have one."""
 
 import numpy as np
-import torch
 from scipy import sparse
 
 from bids_app.image.jit import jit
@@ -15,12 +14,13 @@ NO_CHANCE = -9.0  # a logit this far below the greatest adds nothing to the soft
 ATTACHED_MM = 4  # from the brain's solid core
 
 
-def to_probabilities(outputs: torch.Tensor, mask: np.ndarray) -> sparse.csr_array:
-    """Without tissue that is apart from the brain, such as marrow or fat.
+def softmax(logits: np.ndarray) -> sparse.csr_array:
+    """Without its tails: over a whole brain they would add up to a small structure's volume."""
+    return sparse.csr_array(_softmax(logits, CLASSES), (len(logits), CLASSES))
 
-    The softmax's tails go too: over a whole brain they would add up to a small structure's volume.
-    """
-    probabilities = sparse.csr_array(_softmax(outputs.numpy(), CLASSES), (len(outputs), CLASSES))
+
+def attached(probabilities: sparse.csr_array, mask: np.ndarray) -> sparse.csr_array:
+    """In place: without tissue that is apart from the brain, such as marrow or fat."""
     tissue = np.zeros_like(mask)
     tissue[mask] = total(probabilities, [labels.OUTSIDE]) < 0.5
     apart = ~grown(largest_component(eroded(tissue)), ATTACHED_MM)[mask]
@@ -71,7 +71,7 @@ def _softmax(logits: np.ndarray, columns: int) -> tuple[np.ndarray, np.ndarray, 
         for index in range(first, end):
             values[index] /= kept
         starts[row + 1] = end
-    return values[:end], classes[:end], starts
+    return values[:end].copy(), classes[:end].copy(), starts
 
 
 @jit

@@ -1,20 +1,20 @@
 """The anatomy network at 1 mm: a probability for each structure, with left and right as one."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 import torch
+from scipy import sparse
 
 from bids_app.anatomy import preindicator
 from bids_app.anatomy.preindicator import Intensities
-from bids_app.anatomy.probabilities import CLASSES
-from bids_app.anatomy.upright import reread_deep_structures
+from bids_app.anatomy.probabilities import CLASSES, attached, softmax
+from bids_app.anatomy.upright import with_deep_structures_reread
 from bids_app.image.morphology import eroded
 from bids_app.networks.architecture import Architecture, Network
-from bids_app.networks.inference import lattice, predict, transformed
-from bids_app.schema import labels
+from bids_app.networks.inference import lattice, predict_planes, transformed
 from bids_app.settings import Normalisation
 from bids_app.volume import Volume
 
@@ -34,49 +34,46 @@ def network_input(image: torch.Tensor, template_mm: Iterable[torch.Tensor]) -> t
     return torch.stack([scaled_intensity(image), (x.abs() - 25) / 30, (y + 18) / 50, (z - 5) / 40], -1).movedim(-1, 0)
 
 
-@torch.inference_mode()
-def segment(brain: Volume, mask: np.ndarray, to_template: np.ndarray, network: Network) -> torch.Tensor:
-    """(voxels in the mask, outputs) for a normalised brain: logits, then any boundary outputs."""
-    outputs = _run(*_with_margin(brain, mask), to_template, network)
+class Segmentation(NamedTuple):
+    """Each has a row for each voxel of the mask."""
+
+    probabilities: sparse.csr_array
+    boundaries: np.ndarray  # it has no columns for the paper's network, and those of cards before format 3
+
+    def distance(self, mask: Volume) -> Volume | None:
+        """Millimetres outside the white surface, which hold near it."""
+        return mask.holding(self.boundaries[:, 0]) if self.boundaries.size else None
+
+    def thickness(self, mask: Volume) -> Volume | None:
+        """Millimetres, near that surface."""
+        return (
+            mask.like(mask.holding(self.boundaries[:, 1]).data + USUAL_THICKNESS_MM) if self.boundaries.size else None
+        )
+
+
+def segment(brain: Volume, mask: np.ndarray, to_template: np.ndarray, network: Network) -> Segmentation:
+    """Of a normalised brain."""
+    run = partial(_run, to_template=to_template, network=network)
+    image, where = _with_margin(brain, mask)
+    planes = run(image, where)
     if network.architecture.recipe != "paper":
-        run = partial(_run, to_template=to_template, network=network)
-        reread_deep_structures(outputs.numpy(), brain, mask, to_template, run)
-    return outputs
+        planes = with_deep_structures_reread(planes, image, where, to_template, run)
+    pieces, boundaries = zip(*((softmax(plane), plane[:, CLASSES:].copy()) for plane in planes), strict=True)
+    return Segmentation(attached(sparse.vstack(pieces, "csr"), mask), np.concatenate(boundaries))
 
 
 def _with_margin(brain: Volume, mask: np.ndarray) -> tuple[Volume, np.ndarray]:
     return Volume(np.pad(brain.data, MARGIN), brain.grid.widened(MARGIN).affine), np.pad(mask, MARGIN)
 
 
-def _run(image: Volume, where: np.ndarray, to_template: np.ndarray, network: Network) -> torch.Tensor:
-    """The input is made a plane at a time, which stays in the cache."""
+def _run(image: Volume, where: np.ndarray, to_template: np.ndarray, network: Network) -> Iterator[np.ndarray]:
+    """For each plane of `where`: logits, then any boundary outputs. The input is made a plane at a time too."""
     affine = to_template @ image.affine
     first = transformed(affine, lattice((1, *where.shape[1:]))[0]).movedim(-1, 0).contiguous()
     step, channels = torch.tensor(affine[:3, :1, None]).float(), np.empty((*where.shape, 4), np.float32)
     for index, plane in enumerate(torch.from_numpy(image.data)):
         channels[index] = network_input(plane, first + index * step).movedim(0, -1)
-    return predict(network, np.moveaxis(channels, -1, 0), where)
-
-
-class BoundaryMaps(NamedTuple):
-    """Millimetres, which hold near the white surface."""
-
-    distance: Volume  # outside that surface
-    thickness: Volume
-
-
-def boundary_maps(outputs: torch.Tensor, mask: Volume) -> BoundaryMaps | None:
-    """None for the paper's network, and those of cards before format 3."""
-    if outputs.shape[1] == CLASSES:
-        return None
-    distance, thickness = map(mask.holding, outputs.numpy()[:, CLASSES:].T)
-    return BoundaryMaps(distance, mask.like(thickness.data + USUAL_THICKNESS_MM))
-
-
-def winning_classes(outputs: torch.Tensor, mask: np.ndarray) -> np.ndarray:
-    classes = np.full(mask.shape, labels.OUTSIDE, np.uint8)
-    classes[mask] = outputs.numpy()[:, :CLASSES].argmax(axis=1)
-    return classes
+    yield from predict_planes(network, np.moveaxis(channels, -1, 0), where)
 
 
 def intensity_unit(brain: Volume, architecture: Architecture) -> float:
@@ -87,7 +84,12 @@ def intensity_unit(brain: Volume, architecture: Architecture) -> float:
 def first_pass(brain: Volume, mask: np.ndarray, to_template: np.ndarray, network: Network) -> np.ndarray:
     """The classes of a rescaled brain, before it is normalised."""
     image = brain.like(brain.data / intensity_unit(brain, network.architecture))
-    return winning_classes(_run(*_with_margin(image, mask), to_template, network), mask)
+    planes = _run(*_with_margin(image, mask), to_template, network)
+    return (
+        brain.like(mask)
+        .holding(np.concatenate([own[:, :CLASSES].argmax(axis=1).astype(np.uint8) for own in planes]))
+        .data
+    )
 
 
 def first_pass_for(
@@ -102,7 +104,7 @@ def first_pass_for(
     coarse = brain.at_spacing(QUICK_PASS_MM, "lanczos")
     inside = brain.like(mask).on(coarse.grid, "nearest").data
     found = first_pass(coarse.like(coarse.data.clip(min=0) * inside), inside, to_template, network)
-    return preindicator.without_ventricle_walls(brain, coarse.like(found).on(brain.grid, "nearest").data * mask)
+    return preindicator.trimmed(brain, coarse.like(found).on(brain.grid, "nearest").data * mask)
 
 
 def normalise_for(

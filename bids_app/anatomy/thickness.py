@@ -11,7 +11,7 @@ import numpy as np
 from scipy import ndimage
 
 from bids_app.image.interpolation import interpolate, value_at
-from bids_app.image.jit import jit
+from bids_app.image.jit import inlined, jit
 from bids_app.image.vectors import Vector, gap, row
 from bids_app.volume import Volume
 
@@ -83,7 +83,7 @@ def _white_surface(white: np.ndarray, cortex: np.ndarray, spacing: np.ndarray) -
     return voxel[keep], points[keep] * spacing, normals[keep], area[keep]
 
 
-@jit
+@inlined
 def _cell(point: Vector, normal: Vector, along: float, spacing: np.ndarray) -> Vector:
     """Voxel coordinates of a place on a ray."""
     return (
@@ -103,7 +103,7 @@ def _corner(x: float, y: float, z: float, corner: int) -> tuple[np.uintp, np.uin
     return np.uintp(int(x) + (corner >> 2)), np.uintp(int(y) + (corner >> 1 & 1)), np.uintp(int(z) + (corner & 1))
 
 
-@jit
+@inlined
 def _in_mm(x: float, y: float, z: float, spacing: np.ndarray) -> Vector:
     return x * spacing[0], y * spacing[1], z * spacing[2]
 

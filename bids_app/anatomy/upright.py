@@ -4,16 +4,14 @@ The cortex folds every way, so the network reads it alike in any pose, and best 
 structures' faint borders it knows by their usual direction: seen 35° askew, a hippocampus loses an eighth.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 import numpy as np
-import torch
 from nibabel import affines
-from scipy import ndimage
 
 from bids_app.image import pose
-from bids_app.image.interpolation import interpolate_rows
-from bids_app.image.jit import jit
+from bids_app.image.interpolation import interpolate_rows, spline_transform
+from bids_app.image.jit import inlined, jit
 from bids_app.schema import labels
 from bids_app.volume import Grid, Volume, planes_of
 
@@ -25,26 +23,23 @@ POSSIBLE = np.log(0.02)  # the odds of the likeliest deep structure against the 
 SPLINE_REACH = 6  # voxels, beyond which a cubic spline is hardly changed
 
 
-def reread_deep_structures(
-    outputs: np.ndarray,
+def with_deep_structures_reread(
+    planes: Iterator[np.ndarray],
     brain: Volume,
     mask: np.ndarray,
     to_template: np.ndarray,
-    run: Callable[[Volume, np.ndarray], torch.Tensor],
-) -> None:
-    """Replace the logits of the mask's voxels that either look may count as deep. `run` gives those in a mask."""
+    run: Callable[[Volume, np.ndarray], Iterator[np.ndarray]],
+) -> Iterator[np.ndarray]:
+    """The mask's planes of outputs, with new logits where either look may see a deep structure. `run` gives such planes."""
     grid = _upright_grid(brain, to_template)
-    box = brain.grid.around(grid.widened(SPLINE_REACH))
-    part = brain.crop(box)
-    to_part = np.linalg.inv(part.affine) @ grid.affine
-    image = ndimage.affine_transform(part.data, to_part, output_shape=grid.shape).clip(min=0)
+    part = brain.crop(brain.grid.around(grid.widened(SPLINE_REACH)))
+    image = spline_transform(part.data, np.linalg.inv(part.affine) @ grid.affine, grid.shape).clip(min=0)
     core = Grid(tuple(size - 2 * CONTEXT + 1 for size in grid.shape), grid.widened(-CONTEXT).affine)
     where = np.pad(np.ones(core.shape, bool), (CONTEXT, CONTEXT - 1))
-    upright = run(Volume(image, grid.affine), where).numpy().reshape(*core.shape, -1)
-    first = 0
-    for points in planes_of(mask, np.linalg.inv(core.affine) @ brain.affine):
-        replace_deep(outputs[first : first + len(points)], upright, points, IS_DEEP)
-        first += len(points)
+    upright = np.concatenate(list(run(Volume(image, grid.affine), where))).reshape(*core.shape, -1)
+    for outputs, points in zip(planes, planes_of(mask, np.linalg.inv(core.affine) @ brain.affine), strict=True):
+        replace_deep(outputs, upright, points, IS_DEEP)
+        yield outputs
 
 
 @jit
@@ -62,7 +57,7 @@ def replace_deep(outputs: np.ndarray, upright: np.ndarray, points: np.ndarray, i
                 outputs[row, column] = second[index, column]
 
 
-@jit
+@inlined
 def _may_be_deep(logits: np.ndarray, row: int, is_deep: np.ndarray) -> bool:
     deep = other = -np.inf
     for column in range(len(is_deep)):

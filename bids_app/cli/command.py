@@ -7,12 +7,13 @@ import sys
 import threading
 from argparse import Namespace
 from collections.abc import Iterable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 
 from bids_app.cli.parser import parse, repeated
 from bids_app.errors import BidsAppError
 from bids_app.runner.allocation import allocated_cpus, allocated_memory_gb
+from bids_app.runner.workers import Workers
 from bids_app.settings import (
     AnalysisSettings,
     Contrast,
@@ -72,7 +73,6 @@ def _run(options: Namespace) -> int:
     for library in ("OMP", "OPENBLAS", "MKL"):
         os.environ[f"{library}_NUM_THREADS"] = str(min(resources.threads or resources.cpus, resources.cpus))
     os.environ["ITK_GLOBAL_DEFAULT_NUMBER_OF_THREADS"] = "1"  # ANTs repeats itself only on one thread
-    os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")  # huge pages for torch's large, short-lived tensors
 
     if options.compile:
         from bids_app.runner.compilation import compile_loops
@@ -91,9 +91,10 @@ def _run(options: Namespace) -> int:
 
         return write_slurm_scripts(_participant_settings(options, resources), _slurm_settings(options))
     if options.level == "participant":
-        from bids_app.runner.participant import run_participants
+        with closing(Workers()) as workers:
+            from bids_app.runner.participant import run_participants
 
-        return run_participants(_participant_settings(options, resources))
+            return run_participants(_participant_settings(options, resources), workers)
     if options.level == "group":
         from bids_app.runner.group import run_group
 

@@ -2,6 +2,7 @@
 
 import itertools
 import logging
+from contextlib import closing
 from pathlib import Path
 
 import pandas as pd
@@ -12,6 +13,7 @@ from bids_app.io.images import save_volume
 from bids_app.io.tables import write_table
 from bids_app.runner.group import run_group
 from bids_app.runner.participant import run_participants
+from bids_app.runner.workers import Workers
 from bids_app.settings import AnalysisSettings, Contrast, GroupSettings, ParticipantSettings, Resources
 from bids_app.simulation import Scanner, simulate_head
 
@@ -26,7 +28,8 @@ README = "Simulated scans, made by `bids_app --demo` from the ICBM152 2009a temp
 def run_demo(folder: Path, resources: Resources) -> int:
     bids_dir, output_dir = folder / "bids", folder / "derivatives"
     simulate_study(bids_dir)
-    failed = run_participants(ParticipantSettings(bids_dir, output_dir, resources))
+    with closing(Workers()) as workers:
+        failed = run_participants(ParticipantSettings(bids_dir, output_dir, resources), workers)
     analysis = AnalysisSettings(contrasts=(Contrast("group", ("atrophy", "control")),))
     return failed or run_group(GroupSettings(bids_dir, output_dir, analysis, work_dir=resources.work_dir))
 

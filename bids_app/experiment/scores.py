@@ -13,7 +13,7 @@ from torch.nn import functional
 from bids_app.anatomy import preindicator, segmentation
 from bids_app.anatomy.chords import shortest_chords, trimmed_mean
 from bids_app.anatomy.preindicator import Intensities
-from bids_app.anatomy.probabilities import most_probable, to_probabilities, white_and_cortex
+from bids_app.anatomy.probabilities import most_probable, white_and_cortex
 from bids_app.anatomy.thickness import measure_thickness
 from bids_app.errors import UnusableScanError
 from bids_app.io.freesurfer import read_stats
@@ -89,7 +89,7 @@ def _normalised(scan: LabelledBrain, model: Model, sample: Sample) -> Iterator[t
 def _measured(image: Volume, scan: LabelledBrain, network: Network) -> tuple[np.ndarray, float]:
     """The cortex at 1 mm, and its mean thickness."""
     mask = scan.head.like(scan.mask)
-    p = to_probabilities(segmentation.segment(image, mask.data, scan.to_template, network), mask.data)
+    p = segmentation.segment(image, mask.data, scan.to_template, network).probabilities
     found = mask.holding(most_probable(p) == labels.CORTEX)
     return found.data, _mean_chord(found) if network.architecture.recipe == "paper" else _mean_thickness(p, mask)
 

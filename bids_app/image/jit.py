@@ -12,20 +12,27 @@ from pathlib import Path
 from typing import Any
 
 import numba
+import numpy as np
 from numba.core.caching import InTreeCacheLocator
 from numba.extending import is_jitted
 
 from bids_app import __version__
 
 INSTALLED = Path(__file__).parents[1] / "__pycache__" / "loops"
+ONE = np.uintp(1)  # unsigned indices spare Numba a test for negative ones
 
 
-def jit(function: Callable[..., Any]) -> Callable[..., Any]:
+def jit(function: Callable[..., Any], **options: bool) -> Callable[..., Any]:
     usual, numba.config.CACHE_LOCATOR_CLASSES = numba.config.CACHE_LOCATOR_CLASSES, f"{__name__}.Locator"  # type: ignore[attr-defined]
     try:
-        return numba.njit(function, cache=True, nogil=True, error_model="numpy")
+        return numba.njit(function, cache=True, nogil=True, error_model="numpy", **options)
     finally:
         numba.config.CACHE_LOCATOR_CLASSES = usual  # type: ignore[attr-defined]
+
+
+def inlined(function: Callable[..., Any]) -> Callable[..., Any]:
+    """For what a loop calls at every turn with an array, which is slow to pass."""
+    return jit(function, forceinline=True)
 
 
 class Locator(InTreeCacheLocator):

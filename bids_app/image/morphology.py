@@ -15,10 +15,13 @@ def filled(mask: np.ndarray) -> np.ndarray:
 
 
 def eroded(mask: np.ndarray) -> np.ndarray:
-    """The voxels whose six neighbours are all in the mask."""
+    """The voxels whose six neighbours are all in the mask. The array wraps around."""
     core = mask.copy()
     for axis in range(3):
-        core &= np.roll(mask, 1, axis) & np.roll(mask, -1, axis)
+        inner, whole = np.moveaxis(core, axis, 0), np.moveaxis(mask, axis, 0)
+        inner[1:] &= whole[:-1]
+        inner[:-1] &= whole[1:]
+        inner[[0, -1]] &= whole[[-1, 0]]
     return core
 
 

@@ -2,19 +2,19 @@
 
 import numpy as np
 
-from bids_app.image.jit import jit
+from bids_app.image.jit import inlined, jit
 
 Vector = tuple[float, float, float]
 ZERO = (0.0, 0.0, 0.0)
 
 
-@jit
+@inlined
 def row(array: np.ndarray, index: int) -> Vector:
     at = np.uintp(index)  # which spares Numba a test for a negative one
     return array[at, 0], array[at, 1], array[at, 2]
 
 
-@jit
+@inlined
 def set_row(array: np.ndarray, index: int, value: Vector) -> None:
     at = np.uintp(index)
     array[at, 0], array[at, 1], array[at, 2] = value

@@ -8,7 +8,7 @@ import numpy as np
 
 from bids_app.errors import UnusableScanError
 from bids_app.io.images import READ_ERRORS, open_image, save_image
-from bids_app.volume import Grid
+from bids_app.volume import Grid, Volume
 
 STEPS = {"ids": 1, "white": 1 / 250, "cortex": 1 / 250, "thickness": 0.01, "chords": 0.5}
 
@@ -29,9 +29,9 @@ class WorkingMaps:
 
 def save_maps(maps: WorkingMaps, path: Path) -> None:
     """The axes are reversed, which is how the arrays lie in memory."""
-    data = np.empty((len(STEPS), *maps.ids.shape), np.int16)
-    for target, (name, step) in zip(data, STEPS.items(), strict=True):
-        np.rint(getattr(maps, name) / np.float32(step), out=target, casting="unsafe")
+    data = np.stack(
+        [Volume(getattr(maps, name), maps.affine).quantised(step, np.int16).data for name, step in STEPS.items()]
+    )
     save_image(nib.Nifti2Image(data.T, maps.affine[:, [2, 1, 0, 3]]), path)
 
 

@@ -32,7 +32,7 @@ class Network(nn.Module):
     head: nn.Module
 
     def features_in(self, image: torch.Tensor, where: np.ndarray) -> Iterator[torch.Tensor]:
-        """For a batch of one, the features of a mask's voxels: (voxels, features), in order and in pieces."""
+        """For a batch of one, the features of a mask's voxels: (voxels, features), in pieces of whole planes."""
         yield rows_of(self(image)[0], where)
 
 

@@ -11,8 +11,6 @@ from bids_app.errors import UsageError
 from bids_app.networks.architecture import Network, rows_of
 from bids_app.networks.gpu import gpu_fault
 
-HEAD_ROWS = 4096  # at a time, so that the head's layers stay in the cache
-
 
 def choose_device(name: str) -> torch.device:
     """`auto` takes the GPU if torch can compute on it."""
@@ -46,21 +44,25 @@ def features_of(network: Network, images: torch.Tensor) -> torch.Tensor:
         return network(images.to(device)).float()
 
 
+def predict(network: Network, channels: np.ndarray) -> torch.Tensor:
+    """Logits, (x, y, z, outputs), for one (inputs, x, y, z) array."""
+    shape = channels.shape[1:]
+    planes = predict_planes(network, channels, np.ones(shape, bool))
+    return torch.from_numpy(np.stack(list(planes)).reshape(*shape, -1))
+
+
 @torch.inference_mode()
-def predict(network: Network, channels: np.ndarray, where: np.ndarray | None = None) -> torch.Tensor:
-    """Logits for one (inputs, x, y, z) array: (x, y, z, outputs), or (voxels, outputs) for a mask `where`."""
-    if where is None:
-        shape = channels.shape[1:]
-        return predict(network, channels, np.ones(shape, bool)).reshape(*shape, -1)
-    logits, done = torch.from_numpy(np.empty((where.sum(), network.architecture.outputs), np.float32)), 0
+def predict_planes(network: Network, channels: np.ndarray, where: np.ndarray) -> Iterator[np.ndarray]:
+    """(voxels, outputs) for each plane of the mask in turn, so that the caller need never hold them all."""
     device = next(network.parameters()).device
-    with _fastest_precision(device):
-        for piece in _features_in(network, torch.from_numpy(channels).to(device), where):
-            with torch.autocast("cpu", enabled=False):
-                for rows in piece.split(HEAD_ROWS):
-                    logits[done : done + len(rows)] = network.head(rows.float())
-                    done += len(rows)
-    return logits
+    pieces = _features_in(network, torch.from_numpy(channels).to(device), where)
+    features = torch.empty(0, next(network.head.parameters()).shape[1], device=device)
+    for count in np.count_nonzero(where, axis=(1, 2)).tolist():
+        if count > len(features):
+            with _fastest_precision(device):
+                features = next(pieces)
+        yield network.head(features[:count].float()).cpu().numpy()
+        features = features[count:]
 
 
 def _features_in(network: Network, channels: torch.Tensor, where: np.ndarray) -> Iterator[torch.Tensor]:
@@ -70,9 +72,8 @@ def _features_in(network: Network, channels: torch.Tensor, where: np.ndarray) ->
     else:
         coarse = network(functional.avg_pool3d(image, coarsening, ceil_mode=True)).float().movedim(-1, 1)
         x, y, z = where.shape
-        yield rows_of(
-            functional.interpolate(coarse, None, coarsening, "trilinear")[0, :, :x, :y, :z].movedim(0, -1), where
-        )
+        fine = functional.interpolate(coarse, None, coarsening, "trilinear")[0, :, :x, :y, :z]
+        yield rows_of(fine.movedim(0, -1), where)
 
 
 def _fastest_precision(device: torch.device) -> torch.autocast:

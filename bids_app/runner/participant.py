@@ -30,7 +30,7 @@ from bids_app.settings import ParticipantSettings
 log = logging.getLogger(__name__)
 
 
-def run_participants(settings: ParticipantSettings) -> int:
+def run_participants(settings: ParticipantSettings, workers: Workers) -> int:
     """Measure the scans that are missing or stale, and return the exit code."""
     settings = replace(settings, resources=settle_device(settings.resources))
     plan = plan_run(settings)
@@ -39,7 +39,7 @@ def run_participants(settings: ParticipantSettings) -> int:
         log.info("%d of %d scans are already done", len(plan.jobs) - len(pending), len(plan.jobs))
     try:
         describe_dataset(settings.output_dir, settings.bids_dir)
-        errors = _measure(pending, settings, report) if pending else {}
+        errors = _measure(pending, settings, workers, report) if pending else {}
     except OSError as error:
         if error.errno not in (errno.ENOSPC, errno.EDQUOT):
             raise
@@ -60,13 +60,15 @@ def run_participants(settings: ParticipantSettings) -> int:
     return 1 if any(errors.values()) else 0
 
 
-def _measure(jobs: list[Job], settings: ParticipantSettings, report: Callable[[str], None]) -> dict[Job, Errors]:
+def _measure(
+    jobs: list[Job], settings: ParticipantSettings, workers: Workers, report: Callable[[str], None]
+) -> dict[Job, Errors]:
     """T1w scans come first, since the others' stages may read their results."""
     errors = {}
     with (
         open_claims(settings.output_dir) as claims,
         run_scratch(settings.resources.work_dir) as scratch,
-        closing(Workers(scratch)) as workers,
+        closing(workers),
         tqdm(total=len(jobs), unit="scan", smoothing=0, mininterval=0) as bar,
     ):
         for suffix in dict.fromkeys(stage.suffix for stage in STAGES):

@@ -21,9 +21,10 @@ from bids_app.runner.work import Work
 from bids_app.runner.workers import ORDER
 
 
-def serve(supervisor: Connection, run_scratch: Path) -> None:
+def serve(supervisor: Connection) -> None:
     """Until the supervisor ends, however it does."""
-    tempfile.tempdir = str(run_scratch)
+    _preload([])
+    run_scratch = None
     context = multiprocessing.get_context("fork")
     workers: dict[Any, tuple[Path, BaseProcess]] = {}
     with suppress(EOFError, ConnectionError):
@@ -34,7 +35,9 @@ def serve(supervisor: Connection, run_scratch: Path) -> None:
                     continue
                 request, scratch = supervisor.recv()
                 if request == "start":
-                    works, threads = pickle.loads((scratch / ORDER).read_bytes())
+                    works, threads, environment = pickle.loads((scratch / ORDER).read_bytes())
+                    os.environ.update(environment)
+                    tempfile.tempdir = run_scratch = str(scratch.parent)
                     _preload(works)
                     ours, theirs = context.Pipe(duplex=False)
                     process = context.Process(target=_work, args=(works, scratch, threads, theirs, supervisor))
@@ -44,7 +47,8 @@ def serve(supervisor: Connection, run_scratch: Path) -> None:
                 else:
                     _kill([process for own, process in workers.values() if own == scratch])
     _kill([process for _, process in workers.values()])
-    shutil.rmtree(run_scratch, ignore_errors=True)
+    if run_scratch:
+        shutil.rmtree(run_scratch, ignore_errors=True)
 
 
 def _preload(works: list[Work]) -> None:
@@ -95,5 +99,5 @@ def _end_with_parent() -> None:
 
 
 if __name__ == "__main__":
-    serve(Connection(int(sys.argv[1])), Path(sys.argv[2]))
+    serve(Connection(int(sys.argv[1])))
     os._exit(0)  # unloading the libraries would take a second

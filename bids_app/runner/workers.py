@@ -11,27 +11,30 @@ import subprocess
 import sys
 from contextlib import suppress
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from bids_app.io.status import Status
-from bids_app.runner.work import Work
+if TYPE_CHECKING:  # the server is started before these are imported
+    from bids_app.io.status import Status
+    from bids_app.runner.work import Work
 
-News = tuple[str, Status] | int  # a stage's record name and status, or last of all the process's exit code
+News = tuple[str, "Status"] | int  # a stage's record name and status, or last of all the process's exit code
 ORDER = "order.pickle"  # in a file, so that the two ends can never both be blocked on a full pipe
+# A scan makes hundreds of arrays of tens of MB. Reusing their memory is quicker than asking for new pages, of any size.
+ALLOCATOR = {"MALLOC_MMAP_THRESHOLD_": str(2**25), "MALLOC_TRIM_THRESHOLD_": str(2**30), "NUMPY_MADVISE_HUGEPAGE": "0"}
 
 
 class Workers:
-    """Each worker is known by its scratch folder."""
+    """Each worker is known by its scratch folder, which lies in the run's. The server starts to import at once."""
 
-    def __init__(self, run_scratch: Path) -> None:
-        self._run_scratch = run_scratch
-        self._server: subprocess.Popen[bytes] | None = None
+    def __init__(self) -> None:
         self._running: set[Path] = set()
+        self._used = False
+        self._server: subprocess.Popen[bytes] | None = self._serve()
 
-    def start(self, scratch: Path, works: list[Work], threads: int) -> None:
-        if not self._server:
-            self._serve()
+    def start(self, scratch: Path, works: "list[Work]", threads: int) -> None:
+        self._server, self._used = self._server or self._serve(), True
         self._running.add(scratch)
-        (scratch / ORDER).write_bytes(pickle.dumps((works, threads)))
+        (scratch / ORDER).write_bytes(pickle.dumps((works, threads, dict(os.environ))))
         self._send("start", scratch)
 
     def kill(self, scratch: Path) -> None:
@@ -54,17 +57,19 @@ class Workers:
         self._server = None
         self._pipe.close()
         with suppress(subprocess.TimeoutExpired):
-            server.wait(2)
+            server.wait(2 if self._used else 0)
         server.kill()
         return server.wait()
 
-    def _serve(self) -> None:
+    def _serve(self) -> subprocess.Popen[bytes]:
         self._pipe, theirs = multiprocessing.Pipe()
         with theirs:
-            self._server = subprocess.Popen(
-                [sys.executable, "-P", "-m", "bids_app.runner.server", str(theirs.fileno()), self._run_scratch],
+            return subprocess.Popen(
+                [sys.executable, "-P", "-m", "bids_app.runner.server", str(theirs.fileno())],
                 stdin=subprocess.DEVNULL,
-                env=os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)},  # it must find the same packages
+                env=ALLOCATOR
+                | os.environ
+                | {"PYTHONPATH": os.pathsep.join(sys.path)},  # it must find the same packages
                 pass_fds=[theirs.fileno()],
                 preexec_fn=_ignore_interrupts,
             )

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from bids_app.image.jit import jit
+from bids_app.image.jit import inlined, jit
 from bids_app.image.vectors import Vector, cross, dot, minus, row
 
 CELL_MM = 1.6
@@ -85,7 +85,7 @@ def _crossings(
     return found
 
 
-@jit
+@inlined
 def _pierces(points: np.ndarray, face: tuple[int, int, int], target: tuple[int, int, int]) -> bool:
     """Whether an edge of the face, which has no vertex in common with the target, passes through it."""
     free = _is_free(face[0], target), _is_free(face[1], target), _is_free(face[2], target)

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from bids_app.image.jit import jit
+from bids_app.image.jit import inlined, jit
 from bids_app.image.vectors import Vector, cross, minus, plus, row, set_row, unit
 
 
@@ -110,7 +110,7 @@ def _face_normals(points: np.ndarray, faces: np.ndarray) -> np.ndarray:
     return normals
 
 
-@jit
+@inlined
 def _face_normal(points: np.ndarray, face: tuple[int, int, int]) -> Vector:
     first = row(points, face[0])
     return cross(minus(row(points, face[1]), first), minus(row(points, face[2]), first))

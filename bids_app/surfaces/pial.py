@@ -1,6 +1,6 @@
 """The pial surface: the white surface, moved out until the tissue ends or its distance from the white stops growing.
 
-The second happens where a sulcus's banks touch. Each force has a resting place, so more steps change nothing.
+The second happens where a sulcus's banks touch.
 """
 
 import numpy as np

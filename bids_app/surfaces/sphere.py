@@ -6,7 +6,7 @@ barrier, which keeps areas and is infinite at a fold; and any pull from the regi
 
 import numpy as np
 
-from bids_app.image.jit import jit
+from bids_app.image.jit import inlined, jit
 from bids_app.image.vectors import ZERO, Vector, cross, dot, gap, minus, plus, row, set_row, unit
 from bids_app.surfaces.decimation import Step
 from bids_app.surfaces.mesh import Mesh
@@ -134,7 +134,7 @@ def _sweep(
             set_row(sphere, vertex, unit(plus(plus(here, east, share * e), north, share * n)))
 
 
-@jit
+@inlined
 def _times(pulls: np.ndarray, vertex: int, vector: Vector) -> Vector:
     own = pulls[vertex]
     return dot(row(own, 1), vector), dot(row(own, 2), vector), dot(row(own, 3), vector)

@@ -13,6 +13,7 @@ from tqdm import tqdm
 
 from bids_app.anatomy import preindicator, segmentation
 from bids_app.anatomy.preindicator import Intensities
+from bids_app.anatomy.probabilities import most_probable
 from bids_app.anatomy.segmentation import BOUNDARY_OUTPUTS, CLASSES
 from bids_app.networks.architecture import Architecture, Network
 from bids_app.networks.inference import features_of
@@ -114,15 +115,16 @@ def _whole_brain_scores(
     for scan in scans:
         measured = preindicator.measure(scan.brain, scan.classes)
         brain = segmentation.normalise_for(network.architecture, scan.brain, scan.classes, measured, target, form)
-        outputs = segmentation.segment(brain, scan.mask, scan.to_template, network)
-        overlaps = class_dice(segmentation.winning_classes(outputs, scan.mask), scan.classes)
-        rows.append({f"{name}_dice": value for name, value in overlaps.items()} | _boundary_errors(scan, outputs))
+        found = segmentation.segment(brain, scan.mask, scan.to_template, network)
+        overlaps = class_dice(scan.head.like(scan.mask).holding(most_probable(found.probabilities)).data, scan.classes)
+        rows.append({f"{name}_dice": value for name, value in overlaps.items()} | _boundary_errors(scan, found))
     return pd.DataFrame(rows).mean().to_dict()
 
 
-def _boundary_errors(scan: LabelledBrain, outputs: torch.Tensor) -> dict[str, float]:
+def _boundary_errors(scan: LabelledBrain, found: segmentation.Segmentation) -> dict[str, float]:
     """At recon-all's white-surface points, if the scan has them and the network has these outputs."""
-    maps = segmentation.boundary_maps(outputs, scan.head.like(scan.mask))
+    mask = scan.head.like(scan.mask)
+    maps = [own for own in (found.distance(mask), found.thickness(mask)) if own]
     if not (maps and scan.reference and len(scan.reference.white.points)):
         return {}
     white = scan.reference.white
