@@ -74,7 +74,7 @@ class Normalise(Step):
         brain, mask = files.read(self.inputs.brain_file), files.read_mask(self.inputs.mask_file)
         model, to_template = self.load_model(), files.read_transform(self.inputs.to_template)
         form = self.given("normalisation") or model.card["recipe"]["normalisation"]
-        classes = segmentation.first_pass_for(form, brain, mask.data, to_template, model.network)
+        classes = segmentation.first_pass(brain, mask.data, to_template, model.network)
         measured = preindicator.measure(brain, classes)
         preindicator.require_t1w(classes, measured)
         target = preindicator.Intensities(**model.card["statistics"])

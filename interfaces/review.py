@@ -30,9 +30,8 @@ class AssessQuality(Step):
         flags = flag_list("for the measures outside their usual range")
 
     def compute(self) -> dict[str, Any]:
-        inputs = self.inputs
+        inputs, intensities = self.inputs, Intensities(**self.inputs.intensities)
         brain, ids, table = files.read(inputs.brain_file), files.read(inputs.labels_file), files.read_rows(inputs.morph)
-        intensities = quality.with_final_white_matter(Intensities(**inputs.intensities), brain, ids)
         found = {
             "score": quality.quality_score(files.read(inputs.white_file), inputs.white_area),
             **quality.quality_measures(brain, ids, intensities, table),

@@ -18,8 +18,6 @@ from bids_app.volume import Volume
 LEVELLING_SIGMA_MM = 15.0
 MIN_VOXELS = 50
 MIN_CONTRAST = 0.05
-# Of the way from cortex to white matter, and from CSF to cortex. At these a pass at 1.5 mm agrees with one at 1 mm.
-WHITE_EDGE, VENTRICLE_EDGE = 0.2, 0.75
 VENTRICLES = [labels.VENTRICLE, labels.CLASS["3rd-Ventricle"], labels.CLASS["4th-Ventricle"]]
 
 
@@ -72,20 +70,6 @@ def measure(brain: Volume, classes: np.ndarray) -> Intensities:
         brain_mean=float(tissue.mean()),
         brain_sd=float(tissue.std()),
     )
-
-
-def trimmed(brain: Volume, classes: np.ndarray) -> np.ndarray:
-    """Classes from a coarse pass, less what is plainly other tissue at the edges of white matter and the ventricles."""
-    white, ventricles, cortex = classes == labels.WHITE, np.isin(classes, VENTRICLES), classes == labels.CORTEX
-    core, fluid = eroded(white), eroded(ventricles)
-    if min(core.sum(), cortex.sum()) < MIN_VOXELS:
-        return classes
-    level, classes = _levelled(brain, classes).data, classes.copy()
-    grey = np.median(level[cortex])
-    classes[white & ~core & (level < grey + WHITE_EDGE * (1 - grey))] = labels.CORTEX
-    if fluid.sum() >= MIN_VOXELS and (dark := np.median(level[fluid])) < grey:
-        classes[ventricles & (level > dark + VENTRICLE_EDGE * (grey - dark))] = labels.HYPOINTENSITY
-    return classes
 
 
 def require_t1w(classes: np.ndarray, scan: Intensities) -> None:

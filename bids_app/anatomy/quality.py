@@ -1,7 +1,5 @@
 """The QC measures and flags of a scan's results."""
 
-from dataclasses import replace
-
 import numpy as np
 import pandas as pd
 from scipy import ndimage
@@ -31,12 +29,6 @@ def quality_score(white: Volume, white_area: float) -> float:
     """
     doubt_mm = float((white.data * (1 - white.data)).sum(dtype=float)) * white.grid.voxel_volume / max(white_area, 1)
     return max(100 * (1 - doubt_mm), 0)
-
-
-def with_final_white_matter(first: Intensities, brain: Volume, ids: Volume) -> Intensities:
-    """The first pass's coarse border would add to white matter's SD."""
-    white = brain.data[labels.to_classes(ids.data) == labels.WHITE]
-    return replace(first, wm_mean=float(white.mean()), wm_sd=float(white.std()))
 
 
 def quality_measures(brain: Volume, ids: Volume, intensities: Intensities, table: pd.DataFrame) -> dict[str, float]:

@@ -16,10 +16,9 @@ from bids_app.image.morphology import eroded
 from bids_app.networks.architecture import Architecture, Network
 from bids_app.networks.inference import lattice, predict_planes, transformed
 from bids_app.settings import Normalisation
-from bids_app.volume import Volume
+from bids_app.volume import Volume, bounding_box
 
 MARGIN = 4  # empty voxels around the brain, as in training
-QUICK_PASS_MM = 1.5
 BOUNDARY_OUTPUTS = 2  # they follow the classes
 USUAL_THICKNESS_MM = 2.5
 
@@ -54,16 +53,12 @@ class Segmentation(NamedTuple):
 def segment(brain: Volume, mask: np.ndarray, to_template: np.ndarray, network: Network) -> Segmentation:
     """Of a normalised brain."""
     run = partial(_run, to_template=to_template, network=network)
-    image, where = _with_margin(brain, mask)
+    image, where = Volume(np.pad(brain.data, MARGIN), brain.grid.widened(MARGIN).affine), np.pad(mask, MARGIN)
     planes = run(image, where)
     if network.architecture.recipe != "paper":
         planes = with_deep_structures_reread(planes, image, where, to_template, run)
     pieces, boundaries = zip(*((softmax(plane), plane[:, CLASSES:].copy()) for plane in planes), strict=True)
     return Segmentation(attached(sparse.vstack(pieces, "csr"), mask), np.concatenate(boundaries))
-
-
-def _with_margin(brain: Volume, mask: np.ndarray) -> tuple[Volume, np.ndarray]:
-    return Volume(np.pad(brain.data, MARGIN), brain.grid.widened(MARGIN).affine), np.pad(mask, MARGIN)
 
 
 def _run(image: Volume, where: np.ndarray, to_template: np.ndarray, network: Network) -> Iterator[np.ndarray]:
@@ -82,29 +77,11 @@ def intensity_unit(brain: Volume, architecture: Architecture) -> float:
 
 
 def first_pass(brain: Volume, mask: np.ndarray, to_template: np.ndarray, network: Network) -> np.ndarray:
-    """The classes of a rescaled brain, before it is normalised."""
-    image = brain.like(brain.data / intensity_unit(brain, network.architecture))
-    planes = _run(*_with_margin(image, mask), to_template, network)
-    return (
-        brain.like(mask)
-        .holding(np.concatenate([own[:, :CLASSES].argmax(axis=1).astype(np.uint8) for own in planes]))
-        .data
-    )
-
-
-def first_pass_for(
-    form: Normalisation, brain: Volume, mask: np.ndarray, to_template: np.ndarray, network: Network
-) -> np.ndarray:
-    """Classes that are as exact as the form needs.
-
-    The landmarks are medians, which a pass at 1.5 mm finds as well, if the network was trained on scaled heads.
-    """
-    if form != "landmarks" or network.architecture.outputs == CLASSES:
-        return first_pass(brain, mask, to_template, network)
-    coarse = brain.at_spacing(QUICK_PASS_MM, "lanczos")
-    inside = brain.like(mask).on(coarse.grid, "nearest").data
-    found = first_pass(coarse.like(coarse.data.clip(min=0) * inside), inside, to_template, network)
-    return preindicator.trimmed(brain, coarse.like(found).on(brain.grid, "nearest").data * mask)
+    """The classes of a rescaled brain, before it is normalised. They give only intensities, and so need no margin."""
+    box = bounding_box(mask)
+    image = brain.like(brain.data / intensity_unit(brain, network.architecture)).crop(box)
+    winners = [own[:, :CLASSES].argmax(axis=1).astype(np.uint8) for own in _run(image, mask[box], to_template, network)]
+    return brain.like(mask).holding(np.concatenate(winners)).data
 
 
 def normalise_for(

@@ -1,6 +1,7 @@
 """Running a network in the fastest form that the hardware has."""
 
 import logging
+import os
 from collections.abc import Iterator
 
 import numpy as np
@@ -10,6 +11,8 @@ from torch.nn import functional
 from bids_app.errors import UsageError
 from bids_app.networks.architecture import Network, rows_of
 from bids_app.networks.gpu import gpu_fault
+
+WITHOUT_BFLOAT16 = ("SSE41", "AVX", "AVX2", "AVX2_VNNI", "AVX512_CORE", "AVX512_CORE_VNNI")  # oneDNN's names
 
 
 def choose_device(name: str) -> torch.device:
@@ -29,8 +32,9 @@ def place(network: Network, device: torch.device) -> Network:
 
 
 def uses_bfloat16(device: torch.device) -> bool:
-    """Only CPUs with bfloat16 instructions: elsewhere it is emulated, and slower than float32."""
-    return device.type == "cpu" and bool(torch.cpu.get_capabilities().get("avx512_bf16"))
+    """Only CPUs with bfloat16 instructions that oneDNN may use: elsewhere it is emulated, and slower than float32."""
+    limited = os.environ.get("ONEDNN_MAX_CPU_ISA", "").upper() in WITHOUT_BFLOAT16
+    return device.type == "cpu" and not limited and bool(torch.cpu.get_capabilities().get("avx512_bf16"))
 
 
 def describe_device(device: torch.device) -> str:
