@@ -122,7 +122,7 @@ class Volume:
 
 def bounding_box(mask: np.ndarray, margin: int = 0) -> Box:
     """The box around a non-empty mask, widened by `margin` voxels where the array allows."""
-    front = mask.any(axis=0)
+    front = np.logical_or.reduce(mask)
     occupied = [np.flatnonzero(own) for own in (mask.any(axis=(1, 2)), front.any(axis=1), front.any(axis=0))]
     return tuple(
         slice(max(int(index[0]) - margin, 0), min(int(index[-1]) + 1 + margin, size))

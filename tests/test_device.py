@@ -5,7 +5,7 @@ import torch
 
 from bids_app.errors import UsageError
 from bids_app.networks.gpu import gpu_fault
-from bids_app.networks.inference import choose_device
+from bids_app.networks.inference import choose_device, describe_device
 from bids_app.runner import device
 from bids_app.runner.allocation import share_out
 from bids_app.settings import Resources
@@ -41,3 +41,9 @@ def test_a_working_gpu_takes_three_scans_and_one_that_crashes_none(driver, tmp_p
     assert device.settle_device(Resources(64)).device == "cpu"
     with pytest.raises(UsageError, match=r"--device cuda: .* code 3"):
         device.settle_device(Resources(64, device="cuda"))
+
+
+@pytest.mark.parametrize("limit", ["AVX2", "avx512_core"])
+def test_limiting_onednn_gives_float32(limit, monkeypatch):
+    monkeypatch.setenv("ONEDNN_MAX_CPU_ISA", limit)
+    assert describe_device(choose_device("cpu")) == "cpu, float32"

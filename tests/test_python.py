@@ -13,6 +13,7 @@ import nibabel as nib
 import numpy as np
 import pytest
 from helpers import in_process, lesion_ml, make_dataset, nifti, read_tsv, snapshot
+from scipy import sparse
 
 import bids_app
 from bids_app import interfaces
@@ -169,9 +170,8 @@ def test_working_files_keep_every_digit(tmp_path, monkeypatch):
     again = files.read_mask(files.write(mask, "mask"))
     assert np.array_equal(again.data, mask.data)
     assert np.array_equal(again.affine, affine)
-    assert np.array_equal(
-        files.read_probabilities(files.write_probabilities(probabilities, mask), again), probabilities
-    )
+    paths = files.write_probabilities(sparse.csr_array(probabilities), mask)
+    assert np.array_equal(files.read_probabilities(paths, again).toarray(), probabilities)
 
 
 @pytest.mark.parametrize(("platform", "reported"), [("linux", 2**21), ("darwin", 2**31)])

@@ -41,7 +41,7 @@ def directions() -> np.ndarray:
 
 @jit
 def _fewest_samples(bits: np.ndarray, offsets: np.ndarray, count: int) -> np.ndarray:
-    """For each of the `count` set bits, 64 at a time. Word n of `longer` has those whose chords all exceed n samples."""
+    """For each of the `count` set bits, 64 at a time. `longer[n]` has those whose chords all exceed n samples."""
     fewest, done, most = np.zeros(count, np.uint8), 0, offsets.shape[1]
     forward, backward, longer = np.empty(most, np.uint64), np.empty(most, np.uint64), np.empty(most, np.uint64)
     for word in np.flatnonzero(bits):

@@ -69,7 +69,7 @@ def _white_surface(white: np.ndarray, cortex: np.ndarray, spacing: np.ndarray) -
         low, high = white[tuple(outer.T)], white[tuple((outer - step).T)]
         found.append((outer, outer - step * ((0.5 - low) / (high - low))[:, None], np.tile(step, (len(outer), 1))))
     outer, points, steps = (np.concatenate(column) for column in zip(*found, strict=True))
-    voxel = np.ravel_multi_index(outer.T, white.shape)
+    voxel = np.asarray(np.ravel_multi_index(outer.T, white.shape))
     order = voxel.argsort(kind="stable")  # neighbours then follow each other, and share the cache
     voxel, points, steps = (own.take(order, axis=0) for own in (voxel, points, steps))
     smooth = ndimage.gaussian_filter(white, NORMAL_SIGMA_MM / spacing, truncate=3)

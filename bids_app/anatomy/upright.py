@@ -30,7 +30,7 @@ def with_deep_structures_reread(
     to_template: np.ndarray,
     run: Callable[[Volume, np.ndarray], Iterator[np.ndarray]],
 ) -> Iterator[np.ndarray]:
-    """The mask's planes of outputs, with new logits where either look may see a deep structure. `run` gives such planes."""
+    """The mask's planes, with new logits where either look may see a deep structure. `run` gives such planes."""
     grid = _upright_grid(brain, to_template)
     part = brain.crop(brain.grid.around(grid.widened(SPLINE_REACH)))
     image = spline_transform(part.data, np.linalg.inv(part.affine) @ grid.affine, grid.shape).clip(min=0)

@@ -22,17 +22,17 @@ INSTALLED = Path(__file__).parents[1] / "__pycache__" / "loops"
 ONE = np.uintp(1)  # unsigned indices spare Numba a test for negative ones
 
 
-def jit(function: Callable[..., Any], **options: bool) -> Callable[..., Any]:
+def jit(function: Callable[..., Any], *, inline: bool = False) -> Callable[..., Any]:
     usual, numba.config.CACHE_LOCATOR_CLASSES = numba.config.CACHE_LOCATOR_CLASSES, f"{__name__}.Locator"  # type: ignore[attr-defined]
     try:
-        return numba.njit(function, cache=True, nogil=True, error_model="numpy", **options)
+        return numba.njit(function, cache=True, nogil=True, error_model="numpy", forceinline=inline)
     finally:
         numba.config.CACHE_LOCATOR_CLASSES = usual  # type: ignore[attr-defined]
 
 
 def inlined(function: Callable[..., Any]) -> Callable[..., Any]:
     """For what a loop calls at every turn with an array, which is slow to pass."""
-    return jit(function, forceinline=True)
+    return jit(function, inline=True)
 
 
 class Locator(InTreeCacheLocator):

@@ -25,7 +25,16 @@ MAX_COMPRESSION = 300  # of a large scan; zeros pack about 1,000-fold
 MIN_HEAD_MM, MAX_FIELD_MM = 20, 600
 MAX_SHEAR = 0.02  # cosine between two axes: about one degree
 MM_PER_UNIT = {1: 1000.0, 3: 0.001}  # NIfTI's codes for metres and microns
-READ_ERRORS = (OSError, EOFError, ValueError, KeyError, isal_zlib.error, HeaderDataError, WrapStructError, MGHError)
+READ_ERRORS: tuple[Any, ...] = (
+    OSError,
+    EOFError,
+    ValueError,
+    KeyError,
+    isal_zlib.error,
+    HeaderDataError,
+    WrapStructError,
+    MGHError,
+)
 
 
 def load_volume(path: Path) -> Volume:

@@ -67,7 +67,8 @@ class UNet(Network):
             if slab[planes].any():
                 halves = [slice(side.start // 2, (side.stop + 1) // 2) for side in bounding_box(slab, margin=1)]
                 box = tuple(slice(2 * side.start, 2 * side.stop) for side in halves)
-                yield rows_of(self._decoded(0, coarse[..., *halves], fine[..., *box])[0].movedim(0, -1), slab[box])
+                features = self._decoded(0, coarse[:, :, *halves], fine[:, :, *box])
+                yield rows_of(features[0].movedim(0, -1), slab[box])
 
     def _stem(self, images: torch.Tensor) -> torch.Tensor:
         return self.stem(padded(images, len(self.downs))).relu_()

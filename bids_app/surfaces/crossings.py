@@ -38,7 +38,7 @@ def _cell(corner: int) -> tuple[int, int, int]:
 
 @jit
 def _occupied(boxes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Where each cell's members end, and the members: 8 × a box's number, and a bit for each axis on which it begins."""
+    """Where each cell's members end, and the members: 8 × a box's number, plus a bit for each axis that it starts."""
     x = y = z = 0
     for corner in boxes[:, 1]:
         x, y, z = max(x, _cell(corner)[0] + 1), max(y, _cell(corner)[1] + 1), max(z, _cell(corner)[2] + 1)
@@ -77,10 +77,10 @@ def _crossings(
                 overlap = high - boxes[index, 0] & (boxes[index, 1] | GUARDS) - low & GUARDS
                 near[np.uintp(count)] = index
                 count += (overlap == GUARDS) & ((one | other) & 7 == 7)
-            for index in range(count):
-                a, b = row(faces, one >> 3), row(faces, near[index])
+            for face in near[:count]:
+                a, b = row(faces, one >> 3), row(faces, face)
                 if _pierces(points, a, b) or _pierces(points, b, a):
-                    found[one >> 3] = found[near[index]] = True
+                    found[one >> 3] = found[face] = True
         start = end
     return found
 
