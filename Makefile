@@ -8,6 +8,7 @@ install: .venv/installed
 .venv/installed: setup.cfg requirements.lock
 	$(PYTHON) -m venv .venv
 	$(BIN)/python -m pip install --quiet --constraint requirements.lock --editable '.[test]'
+	$(BIN)/bids_app --compile
 	touch $@
 
 demo: install

@@ -8,9 +8,9 @@ import torch
 from scipy import ndimage
 
 from bids_app.image.morphology import filled
+from bids_app.image.sampling import sample
 from bids_app.io.images import load_volume
 from bids_app.io.templates import bundled_template
-from bids_app.networks.inference import sample
 from bids_app.training import augment
 from bids_app.volume import Volume
 

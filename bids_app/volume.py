@@ -103,7 +103,7 @@ class Volume:
             data = axes[axis].resample(data, axis)
         return Volume(data, grid.affine)
 
-    def filed(
+    def on_file_grid(
         self, grid: Grid, kernel: Kernel = "nearest", quantum: tuple[float, type[np.integer]] | None = None
     ) -> "Volume":
         """As `on` and then `quantised`, for a file's much larger grid: only our box is computed, in NIfTI's order."""

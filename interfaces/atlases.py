@@ -59,7 +59,7 @@ class ApplyAtlas(Step):
         ribbon, regions = Ribbon(maps, whites, np.concatenate(cortex)), rows[len(labels.ASEG_NAMES) :]
         thickness = np.concatenate([own * registered(own) for own in read_values(inputs.vertex_thickness)])
         table = ribbon.rows(ids, thickness, {text: [index] for index, text, _ in regions})
-        image = ribbon.labels(ids).filed(load_grid(Path(inputs.preproc)))
+        image = ribbon.labels(ids).on_file_grid(load_grid(Path(inputs.preproc)))
         legend = pd.DataFrame(rows, columns=["index", "name", "color"])
         return {
             "parcels": [write_labels(*own, hemi, name) for hemi, own in found.items()],

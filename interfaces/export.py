@@ -1,6 +1,5 @@
 """The step that writes a scan's results as a FreeSurfer subject folder."""
 
-import itertools
 import math
 from pathlib import Path
 from typing import Any
@@ -99,20 +98,17 @@ class ExportFreeSurfer(Step):
 
         def conformed(volume: Volume, *, labels: bool = True) -> np.ndarray:
             """Only the box that the volume covers is computed."""
-            corners = list(itertools.product(*((-1, size) for size in volume.data.shape)))
-            places = affines.apply_affine(np.linalg.solve(folder.grid.affine, volume.affine), corners).clip(0, 255)
-            part = tuple(
-                map(slice, places.min(axis=0).astype(int).tolist(), (places.max(axis=0).astype(int) + 1).tolist())
-            )
+            part = folder.grid.around(volume.grid)
             data = np.zeros(folder.grid.shape, volume.data.dtype, order="F")
             data[part] = registration.resample(volume, np.eye(4), folder.grid.crop(part), labels=labels).data
             return data
 
         ids = {name: conformed(files.load(own, np.int16).crop(box)) for name, own in label_files.items()}
         image = conformed(head, labels=False)
-        image *= WHITE_LEVEL / np.median(image[np.isin(ids[DEFAULT_ATLAS], (2, 41))])
-        image, aseg = image.round().clip(0, 255).astype(np.uint8), ids[DEFAULT_ATLAS]
-        aseg = np.where(aseg < 1000, aseg, np.where(aseg < 2000, 3, 42)).astype(np.uint8)
+        image *= WHITE_LEVEL / np.median(image.T[(ids[DEFAULT_ATLAS].T == 2) | (ids[DEFAULT_ATLAS].T == 41)])
+        image = image.clip(0, 255, out=image).round(out=image).astype(np.uint8)
+        numbers = np.arange(labels.MAX_ID + 1)
+        aseg = np.select([numbers < 1000, numbers < 2000], [numbers, 3], 42).astype(np.uint8)[ids[DEFAULT_ATLAS].T].T
         folder.volume(image, "orig", "T1")
         folder.volume(image * conformed(mask.crop(box)), "brain", "brainmask")
         folder.volume(aseg, "aseg")

@@ -152,13 +152,13 @@ class MeasureLesion(Step):
     def compute(self) -> dict[str, Any]:
         grid, write = load_grid(Path(self.inputs.source_file)), files.image_derivative
         mask, lesion = files.read_mask(self.inputs.mask_file), files.read_mask(self.inputs.lesion_file)
-        probability = files.read(self.inputs.probability_file).filed(grid, quantum=files.PROBABILITY)
+        probability = files.read(self.inputs.probability_file).on_file_grid(grid, quantum=files.PROBABILITY)
         volumes = [extent.volume_rows(lesion, (kind := KINDS[self.inputs.kind]).region)]
         if ventricles := self.given("ventricles_file"):
             volumes.append(extent.depth_rows(lesion, files.read_mask(ventricles)))
         return {
-            "brain_mask": write(mask.filed(grid), kind.brain_mask, Type="Brain"),
-            "lesion_mask": write(lesion.filed(grid), kind.mask, Type="Lesion"),
+            "brain_mask": write(mask.on_file_grid(grid), kind.brain_mask, Type="Brain"),
+            "lesion_mask": write(lesion.on_file_grid(grid), kind.mask, Type="Lesion"),
             "probability": write(probability, kind.probability, files.PROBABILITY[0]),
             "volumes": files.table_derivative(pd.concat(volumes), kind.volumes),
         }

@@ -48,23 +48,23 @@ class ResampleToScan(Step):
         mask, ids = files.read_mask(inputs.mask_file), files.read(inputs.labels_file)
         head = bias.remove_bias(files.read(inputs.conformed_file), files.read(inputs.field_file))
         step = max(2**-12, float(head.data.max()) / 32000)
-        head = head.quantised(step, np.int16).filed(grid)
+        head = head.quantised(step, np.int16).on_file_grid(grid)
         results = {
             "preproc": write(head, outputs.PREPROC, step * inputs.scale, SkullStripped=False),
-            "brain_mask": write(mask.filed(grid), outputs.BRAIN_MASK, Type="Brain"),
-            "aparcaseg": write(ids.filed(grid), outputs.APARCASEG),
-            "dseg": write(tissues.tissue_labels(ids, mask).filed(grid), outputs.TISSUES),
+            "brain_mask": write(mask.on_file_grid(grid), outputs.BRAIN_MASK, Type="Brain"),
+            "aparcaseg": write(ids.on_file_grid(grid), outputs.APARCASEG),
+            "dseg": write(tissues.tissue_labels(ids, mask).on_file_grid(grid), outputs.TISSUES),
             "tpms": [
-                write(files.read(path).filed(grid, "linear", files.PROBABILITY), ending, files.PROBABILITY[0])
+                write(files.read(path).on_file_grid(grid, "linear", files.PROBABILITY), ending, files.PROBABILITY[0])
                 for path, ending in zip(inputs.tissue_files, outputs.TISSUE_PROBABILITIES.values(), strict=True)
             ],
         }
         if intracranial := self.given("intracranial_file"):
             results["intracranial_mask"] = write(
-                files.read_mask(intracranial).filed(grid), outputs.INTRACRANIAL_MASK, Type="ROI"
+                files.read_mask(intracranial).on_file_grid(grid), outputs.INTRACRANIAL_MASK, Type="ROI"
             )
         if inputs.has_thickness:
-            thickness = files.read(inputs.thickness_file).filed(grid, quantum=THICKNESS_MM)
+            thickness = files.read(inputs.thickness_file).on_file_grid(grid, quantum=THICKNESS_MM)
             results["thickness"] = write(thickness, outputs.THICKNESS, THICKNESS_MM[0], Units="mm")
         return results
 

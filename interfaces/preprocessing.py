@@ -60,7 +60,9 @@ class SkullStrip(Step):
         mask = drawn or cast(brainmask.BrainMask, found).mask
         if self.inputs.screen:
             require_brain(scan, mask, corrected=bool(corrected))
-        save_volume(mask.filed(load_grid(Path(self.inputs.in_file))), mask_file := Path("brain_mask.nii").absolute())
+        save_volume(
+            mask.on_file_grid(load_grid(Path(self.inputs.in_file))), mask_file := Path("brain_mask.nii").absolute()
+        )
         results = {
             "mask_file": mask_file,
             "working_mask": files.write(mask, "working_mask"),

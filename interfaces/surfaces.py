@@ -144,7 +144,7 @@ class MeasureSurfaces(Step):
             sides[hemi][sides[hemi] == 0] = np.nan  # a cavity's wall cannot be told from the medial wall
         return {
             "morph": files.table_derivative(table, outputs.MORPH),
-            "aparcaseg": files.image_derivative(image.filed(grid), outputs.APARCASEG),
+            "aparcaseg": files.image_derivative(image.on_file_grid(grid), outputs.APARCASEG),
             "labels_file": files.write(image, "labels"),
             "vertex_thickness": [write_map(values, hemi, "thickness") for hemi, values in sides.items()],
             "quality": {"mean_thickness": table.set_index(["region", "measure"])["value"]["Cortex", "thickness"]},

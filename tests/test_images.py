@@ -126,4 +126,4 @@ def test_filing_a_small_volume_equals_resampling_it(seed, kernel):
     grid = Grid((40, 44, 42), AFFINE @ affines.from_matvec(axes, 15 - axes @ rng.uniform(0, 40, 3)))
     small = Volume(VOXELS + 1, AFFINE)
     assert small.on(grid, kernel).data.any()
-    assert np.allclose(small.filed(grid, kernel).data, small.on(grid, kernel).data, atol=1e-3)
+    assert np.allclose(small.on_file_grid(grid, kernel).data, small.on(grid, kernel).data, atol=1e-3)

@@ -7,11 +7,14 @@ from scipy import ndimage, special
 from scipy.spatial.transform import Rotation
 
 from bids_app.anatomy import chords, probabilities
-from bids_app.image.interpolation import interpolate, interpolate_rows, spline_transform
+from bids_app.image.interpolation import affine_transform, interpolate, interpolate_rows
 from bids_app.image.morphology import eroded, grown
+from bids_app.image.sampling import sample, sample_classes
 from bids_app.networks import inference
 from bids_app.networks.bundle import load_model
 from bids_app.networks.cards import find_cards
+from bids_app.stats.overlap import hd95
+from bids_app.training import augment, losses, muon
 from bids_app.volume import Volume, in_c_order, planes_of
 
 pytestmark = pytest.mark.parametrize("seed", range(3))
@@ -30,8 +33,9 @@ def test_interpolation_is_scipys(seed):
     assert np.allclose(interpolate(field[..., 0].copy(), points), expected[0], atol=3e-3)
     affine = np.eye(4)
     affine[:3] = np.c_[Rotation.from_rotvec(rng.normal(0, 0.3, 3)).as_matrix(), rng.normal(size=3)]
-    turned = ndimage.affine_transform(field[..., 0], affine, output_shape=(9, 8, 7), cval=-1)
-    assert np.allclose(spline_transform(field[..., 0], affine, (9, 8, 7), -1), turned, atol=1e-5)
+    for order, tolerance in ((0, 0), (1, 3e-3), (3, 1e-5)):
+        turned = ndimage.affine_transform(field[..., 0], affine, output_shape=(9, 8, 7), order=order, cval=-1)
+        assert np.allclose(affine_transform(field[..., 0], affine, (9, 8, 7), order, -1), turned, atol=tolerance)
 
 
 def test_morphology_is_scipys(seed):
@@ -86,3 +90,45 @@ def test_slabs_give_the_numbers_of_a_whole_volume(seed, task, monkeypatch):
     planes = list(inference.predict_planes(network, channels, where))
     assert list(map(len, planes)) == where.sum(axis=(1, 2)).tolist()
     assert np.allclose(np.concatenate(planes), whole[where], rtol=1e-3, atol=2e-3)
+
+
+def test_sampling_is_scipys(seed):
+    rng = np.random.default_rng(seed)
+    field, points = rng.random((2, 7, 8, 9), np.float32), rng.uniform(-2, 11, (20, 25, 3))
+    expected = [ndimage.map_coordinates(own, points.T, order=1, mode="grid-constant").T for own in field]
+    assert np.allclose(sample(torch.from_numpy(field), torch.from_numpy(points)), expected, atol=1e-5)
+    classes = (3 * field[0]).astype(np.uint8)
+    shares = [ndimage.map_coordinates(1.0 * (classes == own), points.T, order=1, mode="nearest").T for own in range(3)]
+    assert np.allclose(sample_classes(torch.from_numpy(classes), 3, torch.from_numpy(points)), shares, atol=3e-3)
+
+
+def test_blurring_a_patch_is_scipys(seed):
+    image, sigma = np.random.default_rng(seed).random((2, 9, 10, 11), np.float32), np.roll([0, 0.5, 4], seed)
+    expected = ndimage.gaussian_filter(image, (0, *sigma), truncate=3)
+    assert np.allclose(augment.blurred(torch.from_numpy(image), sigma), expected, atol=1e-5)
+
+
+def test_the_gradient_of_the_class_sums_is_their_slope(seed):
+    rng = np.random.default_rng(seed)
+    outputs = torch.tensor(rng.normal(0, 2, (5, probabilities.CLASSES + seed)), requires_grad=True)
+    target = torch.from_numpy(rng.dirichlet(np.ones(probabilities.CLASSES), 5).T)
+    assert torch.autograd.gradcheck(lambda own: losses.ClassSums.apply(own, target), outputs)
+
+
+def test_muon_takes_five_newton_schulz_steps(seed):
+    rng, (a, b, c) = np.random.default_rng(seed), muon.NEWTON_SCHULZ
+    shape = [(32, 864), (96, 96), (128, 16)][seed]
+    left, _, right = np.linalg.svd(rng.normal(size=shape), full_matrices=False)
+    values = np.geomspace(1, 1e-6, min(shape))  # a gradient has a few large ones
+    matrix, values = torch.from_numpy(left * values @ right).float(), values / np.linalg.norm(values)
+    for _ in range(5):
+        values = a * values + b * values**3 + c * values**5
+    assert np.allclose(muon.orthogonalised(matrix), left * values @ right, atol=5e-3)
+
+
+def test_hd95_is_that_of_distance_transforms(seed):
+    rng, spacing = np.random.default_rng(seed), np.array([1, 1, 1 + seed // 2]) * 0.8
+    masks = [blobs(rng, (20, 21, 22), seed / 2) for _ in range(2)]
+    edges = [own & ~ndimage.binary_erosion(own) for own in masks]
+    distances = (ndimage.distance_transform_edt(~to, spacing)[edge] for edge, to in (edges, edges[::-1]))
+    assert hd95(*masks, spacing) == pytest.approx(max(np.percentile(own, 95) for own in distances))

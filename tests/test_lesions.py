@@ -20,7 +20,7 @@ from bids_app.lesions.staple import staple
 from bids_app.lesions.symmetry import find_reflection
 from bids_app.networks.bundle import build_network
 from bids_app.stats import raters
-from bids_app.training.korfiatis import KorfiatisLesson
+from bids_app.training.korfiatis import KorfiatisTask
 from bids_app.volume import Grid, Volume
 
 RADIUS = np.linalg.norm(np.indices((40, 40, 40)) - 19.5, axis=0)
@@ -166,7 +166,7 @@ def test_resampling_a_cropped_mask_keeps_its_volume(tmp_path, slices, shift):
 
 def test_the_autoencoder_sees_a_volume_as_its_patches():
     torch.manual_seed(0)
-    network, volume = build_network(KorfiatisLesson.architecture), torch.randn(1, 1, 23, 31, 3)
+    network, volume = build_network(KorfiatisTask.architecture), torch.randn(1, 1, 23, 31, 3)
     assert len(network.encoders) == len(network.decoders) == 7
     whole = network(volume)
     assert whole.shape[:4] == (1, 23, 31, 3)
@@ -175,7 +175,7 @@ def test_the_autoencoder_sees_a_volume_as_its_patches():
 
 def test_the_autoencoders_overlapping_patches_move_with_the_brain():
     torch.manual_seed(0)
-    network, brain = build_network(KorfiatisLesson.architecture), np.zeros((50, 50, 1), np.float32)
+    network, brain = build_network(KorfiatisTask.architecture), np.zeros((50, 50, 1), np.float32)
     network.head.weight.data *= 50  # or an untrained network answers alike everywhere
     brain[12:30, 12:30] = np.random.default_rng(0).uniform(0.5, 2, (18, 18, 1))
     still, moved = (

@@ -9,8 +9,9 @@ import torch
 from nibabel import affines
 
 from bids_app.image.interpolation import interpolate, interpolate_rows
+from bids_app.image.sampling import sample
 from bids_app.networks.architecture import Network
-from bids_app.networks.inference import features_of, lattice, sample, transformed
+from bids_app.networks.inference import features_of, lattice, transformed
 from bids_app.schema import labels
 from bids_app.volume import Grid, Volume, planes_of
 

@@ -10,7 +10,7 @@ import numpy as np
 from nibabel import affines
 
 from bids_app.image import pose
-from bids_app.image.interpolation import interpolate_rows, spline_transform
+from bids_app.image.interpolation import affine_transform, interpolate_rows
 from bids_app.image.jit import inlined, jit
 from bids_app.schema import labels
 from bids_app.volume import Grid, Volume, planes_of
@@ -33,7 +33,7 @@ def with_deep_structures_reread(
     """The mask's planes, with new logits where either look may see a deep structure. `run` gives such planes."""
     grid = _upright_grid(brain, to_template)
     part = brain.crop(brain.grid.around(grid.widened(SPLINE_REACH)))
-    image = spline_transform(part.data, np.linalg.inv(part.affine) @ grid.affine, grid.shape).clip(min=0)
+    image = affine_transform(part.data, np.linalg.inv(part.affine) @ grid.affine, grid.shape, order=3).clip(min=0)
     core = Grid(tuple(size - 2 * CONTEXT + 1 for size in grid.shape), grid.widened(-CONTEXT).affine)
     where = np.pad(np.ones(core.shape, bool), (CONTEXT, CONTEXT - 1))
     upright = np.concatenate(list(run(Volume(image, grid.affine), where))).reshape(*core.shape, -1)

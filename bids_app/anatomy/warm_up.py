@@ -3,13 +3,14 @@
 from functools import cache
 
 import numpy as np
+import torch
 
 from bids_app.anatomy.chords import shortest_chords
 from bids_app.anatomy.damage import template_depth
 from bids_app.anatomy.probabilities import CLASSES, most_probable, softmax
 from bids_app.anatomy.thickness import measure_thickness
 from bids_app.anatomy.upright import IS_DEEP, replace_deep
-from bids_app.image.interpolation import interpolate, interpolate_rows, spline_transform
+from bids_app.image.sampling import sample
 from bids_app.volume import Volume
 
 
@@ -21,11 +22,9 @@ def warm_up() -> None:
         np.zeros((*radius.shape, CLASSES), np.float32),
         np.ones((2, 3)),
     )
-    interpolate(radius.astype(float), points)
-    interpolate_rows(logits, points)
     replace_deep(logits[ball.data], logits, points, IS_DEEP)
     most_probable(softmax(logits[ball.data]))
     measure_thickness(ball.like((4 - radius).clip(0, 1)), ball.like((radius - 3).clip(0, 1)))
     shortest_chords(ball)
-    spline_transform(radius, np.eye(4), radius.shape)
+    sample(torch.from_numpy(radius[None]), torch.from_numpy(points))
     template_depth()

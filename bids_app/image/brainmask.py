@@ -9,7 +9,7 @@ from scipy import ndimage, special
 from bids_app.errors import UnusableScanError
 from bids_app.image import pose
 from bids_app.image.conform import bright_level
-from bids_app.image.interpolation import spline_transform
+from bids_app.image.interpolation import affine_transform
 from bids_app.image.morphology import filled, largest_component
 from bids_app.image.registration import load_template
 from bids_app.image.working_grid import MIN_BRAIN_ML, cropped
@@ -82,7 +82,7 @@ def _look(
 
 def _turned(data: np.ndarray, turn: np.ndarray, outside: float = 0) -> np.ndarray:
     centre = (np.array(data.shape) - 1) / 2
-    return spline_transform(data, affines.from_matvec(turn.T, centre - turn.T @ centre), data.shape, outside)
+    return affine_transform(data, affines.from_matvec(turn.T, centre - turn.T @ centre), data.shape, 3, outside)
 
 
 def strip_skull(scan: Volume, network: Network, *, tumour: bool = False) -> BrainMask:

@@ -1,9 +1,16 @@
 """Interpolation at voxel coordinates, several times quicker than SciPy's."""
 
+from functools import cache
+from typing import Literal
+
 import numpy as np
 from scipy import ndimage
 
 from bids_app.image.jit import ONE, inlined, jit
+from bids_app.image.vectors import plus, row
+from bids_app.volume import in_c_order
+
+SPLINE_MARGIN = 2
 
 
 @jit
@@ -57,36 +64,57 @@ def _along_z(field: np.ndarray, i: np.uintp, j: np.uintp, k: np.uintp, z: float)
     return field[i, j, k] + z * (field[i, j, k + ONE] - field[i, j, k])
 
 
-def spline_transform(data: np.ndarray, affine: np.ndarray, shape: tuple[int, ...], outside: float = 0) -> np.ndarray:
-    """As `ndimage.affine_transform` with its default, a cubic spline."""
-    knots = np.pad(ndimage.spline_filter(data, output=np.dtype(np.float32)), 2, mode="reflect")
-    return _spline(
-        np.ascontiguousarray(knots), np.ascontiguousarray(affine, float), np.full(shape, outside, np.float32)
-    )
+def affine_transform(
+    data: np.ndarray, affine: np.ndarray, shape: tuple[int, ...], order: Literal[0, 1, 3], outside: float = 0
+) -> np.ndarray:
+    """As SciPy's, in float32: the nearest voxel, trilinear, or a cubic spline."""
+    if order == 3:
+        data = np.pad(ndimage.spline_filter(data, output=np.dtype(np.float32)), SPLINE_MARGIN, mode="reflect")
+    field, values = in_c_order(data, np.float32, copy=False), np.full(shape, outside, np.float32)
+    return _transform(field, np.ascontiguousarray(affine, float), order, values)
 
 
 @jit
-def _spline(knots: np.ndarray, affine: np.ndarray, values: np.ndarray) -> np.ndarray:
-    for i, j, k in np.ndindex(values.shape):
-        x = affine[0, 0] * i + affine[0, 1] * j + affine[0, 2] * k + affine[0, 3]
-        y = affine[1, 0] * i + affine[1, 1] * j + affine[1, 2] * k + affine[1, 3]
-        z = affine[2, 0] * i + affine[2, 1] * j + affine[2, 2] * k + affine[2, 3]
-        if 0 <= x <= knots.shape[0] - 5 and 0 <= y <= knots.shape[1] - 5 and 0 <= z <= knots.shape[2] - 5:
-            along_x, along_y, along_z, total = _weights(x - int(x)), _weights(y - int(y)), _weights(z - int(z)), 0.0
-            for a in range(4):
-                for b in range(4):
-                    line = 0.0
-                    for c in range(4):
-                        line += (
-                            along_z[c]
-                            * knots[np.uintp(int(x) + 1 + a), np.uintp(int(y) + 1 + b), np.uintp(int(z) + 1 + c)]
-                        )
-                    total += along_x[a] * along_y[b] * line
-            values[i, j, k] = total
+def _transform(field: np.ndarray, affine: np.ndarray, order: int, values: np.ndarray) -> np.ndarray:
+    extra = 1 - 1e-6 + (2 * SPLINE_MARGIN if order == 3 else 0)
+    last_x, last_y, last_z = field.shape[0] - extra, field.shape[1] - extra, field.shape[2] - extra
+    for i, j in np.ndindex(values.shape[:2]):
+        first = plus(plus(row(affine.T, 3), row(affine.T, 0), i), row(affine.T, 1), j)
+        for k in range(values.shape[2]):
+            x, y, z = plus(first, (affine[0, 2], affine[1, 2], affine[2, 2]), k)
+            if min(x, y, z) < -1e-6 or x > last_x or y > last_y or z > last_z:
+                continue
+            if order == 0:
+                values[i, j, k] = field[np.uintp(x + 0.5), np.uintp(y + 0.5), np.uintp(z + 0.5)]
+            else:
+                values[i, j, k] = value_at(field, (x, y, z)) if order == 1 else _spline_at(field, x, y, z)
     return values
+
+
+@inlined
+def _spline_at(knots: np.ndarray, x: float, y: float, z: float) -> float:
+    i, j, k, total = int(x), int(y), int(z), 0.0
+    along_x, along_y, along_z = _weights(x - i), _weights(y - j), _weights(z - k)
+    for a in range(4):
+        for b in range(4):
+            line = 0.0
+            for c in range(4):
+                line += along_z[c] * knots[np.uintp(i + 1 + a), np.uintp(j + 1 + b), np.uintp(k + 1 + c)]
+            total += along_x[a] * along_y[b] * line
+    return total
 
 
 @jit
 def _weights(t: float) -> tuple[float, float, float, float]:
     s = 1 - t
     return s**3 / 6, 2 / 3 - t * t * (1 - t / 2), 2 / 3 - s * s * (1 - s / 2), t**3 / 6
+
+
+@cache
+def warm_up() -> None:
+    """Load these loops, and with the first of them Numba itself."""
+    field, points = np.zeros((2, 2, 2), np.float32), np.zeros((1, 3))
+    for own in (field, field.astype(float)):
+        interpolate(own, points)
+    interpolate_rows(field[..., None].copy(), points)
+    affine_transform(field, np.eye(4), field.shape, order=1)

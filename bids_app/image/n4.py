@@ -5,7 +5,7 @@ import numpy as np
 
 from bids_app.volume import Volume, bounding_box
 
-SPACING_MM, ITERATIONS = 7.0, [13, 13, 8]
+SPACING_MM, ITERATIONS = 7.0, [20, 12, 5]
 TUMOUR_SPACING_MM, TUMOUR_ITERATIONS = 5.0, [15, 15]
 SPLINE_MESH = [1, 1, 1]  # doubled at each level
 BRIGHT_LESION = 1.3  # of the median

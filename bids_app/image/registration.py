@@ -3,10 +3,10 @@
 from functools import cache
 
 import numpy as np
-from scipy import ndimage
 
 from bids_app.image import pose
 from bids_app.image.conform import RAS
+from bids_app.image.interpolation import affine_transform
 from bids_app.io.images import load_volume
 from bids_app.io.templates import Space, bundled_template
 from bids_app.volume import Grid, Volume, in_c_order
@@ -28,5 +28,5 @@ def register(brain: Volume, template: Volume) -> np.ndarray:
 def resample(volume: Volume, to_template: np.ndarray, grid: Grid, *, labels: bool = False) -> Volume:
     """The volume on a template's grid."""
     voxels = np.linalg.inv(to_template @ volume.affine) @ grid.affine
-    data = ndimage.affine_transform(volume.data, voxels, output_shape=grid.shape, order=0 if labels else 1)
-    return Volume(data, grid.affine)
+    data = affine_transform(volume.data, voxels, grid.shape, order=0 if labels else 1)
+    return Volume(data.astype(volume.data.dtype) if labels else data, grid.affine)

@@ -72,7 +72,8 @@ def read_labels(subject_dir: Path) -> tuple[Volume | None, list[str]]:
 
 def is_dkt(ids: np.ndarray) -> bool:
     """Whether parcels are DKT's. It has Desikan-Killiany's names and ids but three, and other borders."""
-    return bool(np.isin(ids, list(labels.PARCEL_NAMES)).any() and not np.isin(ids, NOT_IN_DKT).any())
+    found = set(np.unique_values(ids[ids >= min(labels.PARCEL_NAMES)]).tolist())
+    return bool(found & labels.PARCEL_NAMES.keys()) and found.isdisjoint(NOT_IN_DKT)
 
 
 def read_stats(subject_dir: Path) -> dict[tuple[str, str], float]:

@@ -9,10 +9,11 @@ from torch.nn import functional
 
 from bids_app.image import bias, n4
 from bids_app.image.morphology import large_components
+from bids_app.image.sampling import sample
 from bids_app.lesions.standardisation import standardise
 from bids_app.lesions.symmetry import find_reflection
 from bids_app.networks.architecture import Network
-from bids_app.networks.inference import lattice, predict, sample, transformed
+from bids_app.networks.inference import lattice, predict, transformed
 from bids_app.settings import Lesion, Recipe
 from bids_app.volume import Grid, Volume
 

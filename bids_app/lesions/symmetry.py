@@ -5,7 +5,8 @@ import torch
 from nibabel import affines
 from scipy import ndimage, optimize
 
-from bids_app.networks.inference import sample, transformed
+from bids_app.image.sampling import sample
+from bids_app.networks.inference import transformed
 from bids_app.volume import Volume
 
 SPACING_MM = 5.0

@@ -43,9 +43,14 @@ def describe_device(device: torch.device) -> str:
 
 def features_of(network: Network, images: torch.Tensor) -> torch.Tensor:
     """Float32 features, (batch, x, y, z, features), on the network's device."""
+    return raw_features_of(network, images).float()
+
+
+def raw_features_of(network: Network, images: torch.Tensor) -> torch.Tensor:
+    """The same in the convolutions' precision."""
     device = next(network.parameters()).device
     with _fastest_precision(device):
-        return network(images.to(device)).float()
+        return network(images.to(device))
 
 
 def predict(network: Network, channels: np.ndarray) -> torch.Tensor:
@@ -84,22 +89,6 @@ def _fastest_precision(device: torch.device) -> torch.autocast:
     return torch.autocast("cpu", torch.bfloat16, enabled=uses_bfloat16(device))
 
 
-def sample(channels: torch.Tensor, points: torch.Tensor, mode: str = "bilinear") -> torch.Tensor:
-    """Interpolate (channels, x, y, z) at (..., 3) voxel coordinates, giving (channels, ...). Outside is zero."""
-    size = torch.tensor(channels.shape[1:], device=channels.device)
-    unit = ((2 * points.to(channels.device) + 1) / size - 1).flip(-1).reshape(1, 1, 1, -1, 3)
-    return functional.grid_sample(channels[None], unit, mode, align_corners=False).reshape(-1, *points.shape[:-1])
-
-
-def corners(array: torch.Tensor, points: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
-    """The array's values at the eight voxels around each of (n, 3) points, and their trilinear weights: (n, 8) each."""
-    points = points.clamp(min=0).minimum(torch.tensor(array.shape) - 1.001)
-    strides = torch.tensor(array.stride())
-    around = (points.long() @ strides)[:, None] + lattice((2, 2, 2)).long().reshape(8, 3) @ strides
-    x, y, z = torch.stack([1 - points.frac(), points.frac()], dim=-1).unbind(1)
-    return array.take(around), (x[:, :, None, None] * y[:, None, :, None] * z[:, None, None, :]).reshape(-1, 8)
-
-
 def lattice(shape: tuple[int, ...]) -> torch.Tensor:
     """The (x, y, z, 3) voxel coordinates of an array."""
     return torch.stack(torch.meshgrid(*(torch.arange(float(size)) for size in shape), indexing="ij"), dim=-1)
@@ -107,4 +96,4 @@ def lattice(shape: tuple[int, ...]) -> torch.Tensor:
 
 def transformed(affine: np.ndarray, points: torch.Tensor) -> torch.Tensor:
     matrix = torch.from_numpy(affine).float()
-    return points @ matrix[:3, :3].T + matrix[:3, 3]
+    return torch.addmm(matrix[:3, 3:], matrix[:3, :3], points.reshape(-1, 3).T).T.reshape(points.shape)

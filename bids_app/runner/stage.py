@@ -54,7 +54,9 @@ class Stage:
     def preload(self) -> None:
         """Load what every scan needs, once, in the process from which theirs are forked."""
         from bids_app import interfaces
+        from bids_app.image.interpolation import warm_up
 
+        warm_up()
         for name in self.steps:
             getattr(interfaces, name)
 

@@ -3,9 +3,9 @@
 from collections.abc import Iterable
 
 import numpy as np
-from scipy import ndimage
 from scipy.spatial import KDTree
 
+from bids_app.image.morphology import dilated, eroded
 from bids_app.schema import labels
 
 
@@ -17,10 +17,18 @@ def dice(first: np.ndarray, second: np.ndarray) -> float:
 
 def hd95(first: np.ndarray, second: np.ndarray, spacing: np.ndarray) -> float:
     """The larger of the two directed 95th percentiles of surface distance, in mm; NaN when a mask is empty."""
-    surfaces = [np.argwhere(mask & ~ndimage.binary_erosion(mask)) * spacing for mask in (first, second)]
-    if not all(map(len, surfaces)):
+    surfaces = [own & ~eroded(own) for own in (np.pad(first, 1), np.pad(second, 1))]
+    if not all(own.any() for own in surfaces):
         return float("nan")
-    return max(float(np.percentile(KDTree(to).query(points)[0], 95)) for points, to in (surfaces, surfaces[::-1]))
+    return max(float(np.percentile(_distances(own, other, spacing), 95)) for own, other in (surfaces, surfaces[::-1]))
+
+
+def _distances(surface: np.ndarray, other: np.ndarray, spacing: np.ndarray) -> np.ndarray:
+    """To the other's nearest voxel. Most lie on it or beside it, and need no search."""
+    beside = dilated(other) if np.allclose(spacing, spacing[0], rtol=1e-4) else other
+    known, far = np.where(other[surface & beside], 0, spacing[0]), surface & ~beside
+    tree = KDTree(np.argwhere(other) * spacing, 32, compact_nodes=False, balanced_tree=False)
+    return np.r_[known, tree.query(np.argwhere(far) * spacing)[0]]
 
 
 def mean_dice(first: np.ndarray, second: np.ndarray, ids: Iterable[int]) -> float:

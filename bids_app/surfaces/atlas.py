@@ -12,6 +12,7 @@ from pathlib import Path
 
 import numpy as np
 import safetensors.numpy
+from scipy import sparse
 from scipy.spatial import KDTree
 
 from bids_app.surfaces import fsaverage
@@ -74,12 +75,14 @@ def classify(folds: Folds, atlas: np.ndarray, cortex: np.ndarray, guide: np.ndar
     template = fsaverage.sphere()
     chance, *sums = (template.mesh.smooth(own.astype(np.float32), 1) for own in atlas)
     spread = template.mesh.smooth(chance, 20)  # decides where the atlas has only medial wall
-    weights, prior, scores = template.interpolation(folds.sphere.points), np.log(chance + 0.03 * spread + 1e-5), 0
-    for weight, total, feature in zip(FEATURE_WEIGHTS, sums, folds.features(), strict=True):
+    weights, prior = template.interpolation(folds.sphere.points), np.log(chance + 0.03 * spread + 1e-5)
+    slopes = []
+    for weight, total in zip(FEATURE_WEIGHTS, sums, strict=True):
         mean = (total + SHRINKAGE * total.sum(axis=1, keepdims=True)) / (chance + SHRINKAGE)
         prior -= weight * mean**2 / 2
-        scores += weights @ (weight * mean) * feature[:, None]
-    scores += weights @ np.where(atlas[0].any(axis=0), prior, -100)
+        slopes.append(weight * mean)
+    terms = sparse.hstack([weights, *(sparse.diags_array(feature) @ weights for feature in folds.features())], "csr")
+    scores = terms @ np.concatenate([np.where(atlas[0].any(axis=0), prior, -100), *slopes])
     if guide is not None:
         scores += GUIDE_WEIGHT * np.log(guide + 0.02)
     return (1 + folds.sphere.mesh.smooth(scores, 2)[:, 1:].argmax(axis=1)) * cortex

@@ -15,8 +15,8 @@ from bids_app.anatomy import preindicator, segmentation
 from bids_app.anatomy.preindicator import Intensities
 from bids_app.anatomy.probabilities import most_probable
 from bids_app.anatomy.segmentation import BOUNDARY_OUTPUTS, CLASSES
-from bids_app.networks.architecture import Architecture, Network
-from bids_app.networks.inference import features_of
+from bids_app.networks.architecture import Architecture, Network, rows_of
+from bids_app.networks.inference import raw_features_of
 from bids_app.settings import Normalisation
 from bids_app.stats.overlap import class_dice
 from bids_app.training import losses, synthesis
@@ -30,7 +30,7 @@ COMPANIONS: dict[Focus, float] = {"temporal": 0.36, "any": 0.32, "cerebellum": 0
 PAINTED_SHARE = {"cortex": 0.0, "temporal": 0.6, "any": 0.35, "cerebellum": 0.3, "ventricle": 0.4}
 
 
-class AnatomyLesson:
+class AnatomyTask:
     architecture = Architecture(4, CLASSES + BOUNDARY_OUTPUTS, (16, 32, 64, 96), depths=(1, 2, 2, 2), hidden=48)
 
     def __init__(
@@ -88,10 +88,9 @@ class AnatomyLesson:
 
     def loss(self, network: Network, rng: Rng, mature: bool) -> torch.Tensor:
         patches, paired = self.batch(rng, pairs=mature)  # earlier, their noisy gradients would slow all other learning
-        features = features_of(network, torch.stack([patch.inputs for patch in patches]))
-        scored = torch.stack([patch.scored for patch in patches]).flatten().nonzero()[:, 0].to(features.device)
-        outputs = network.head(features.flatten(0, 3).index_select(0, scored))
-        return losses.anatomy_loss(outputs, patches, paired=paired)
+        features = raw_features_of(network, torch.stack([patch.inputs for patch in patches]))
+        scored = [rows_of(own, patch.scored.numpy()) for own, patch in zip(features, patches, strict=True)]
+        return losses.anatomy_loss(network.head, scored, patches, paired=paired)
 
     def validate(self, network: Network) -> dict[str, float]:
         return _whole_brain_scores(self.validation, network, self.target, self.form)

@@ -4,7 +4,7 @@ import numpy as np
 import torch
 from scipy import fft, ndimage
 
-from bids_app.networks.inference import sample
+from bids_app.image.sampling import sample
 from bids_app.schema import labels
 from bids_app.training import augment
 from bids_app.training.augment import Rng

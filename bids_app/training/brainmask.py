@@ -14,8 +14,9 @@ from tqdm import tqdm
 
 from bids_app.errors import UnusableScanError
 from bids_app.image import brainmask
+from bids_app.image.sampling import sample
 from bids_app.networks.architecture import Architecture, Network
-from bids_app.networks.inference import features_of, sample
+from bids_app.networks.inference import features_of
 from bids_app.schema import labels
 from bids_app.stats.overlap import dice
 from bids_app.training import augment, synthesis
@@ -40,7 +41,7 @@ class Head:
     centre: torch.Tensor
 
 
-class BrainMaskLesson:
+class BrainMaskTask:
     architecture = Architecture(inputs=1, outputs=2, widths=(8, 16, 32, 64), depths=(0, 1, 2, 3))
 
     def __init__(

@@ -7,7 +7,7 @@ import torch
 
 from bids_app.anatomy import preindicator
 from bids_app.image import bias, n4, registration
-from bids_app.networks.inference import corners
+from bids_app.image.sampling import sample_classes
 from bids_app.schema import labels
 from bids_app.training.boundaries import Reference
 from bids_app.training.samples import MASK_MARGIN_MM, Sample, envelope_distance
@@ -55,6 +55,4 @@ def prepare(scan: Volume, ids: Volume, reference: Reference | None = None) -> La
 
 def partial_volumes(classes: torch.Tensor, points: torch.Tensor) -> torch.Tensor:
     """(structures, ...): each one's indicator, interpolated at (..., 3) points as the image is."""
-    found, weights = corners(classes, points.reshape(-1, 3))
-    target = torch.zeros(len(labels.STRUCTURES), len(found)).scatter_add_(0, found.T.long(), weights.T)
-    return target.reshape(-1, *points.shape[:-1])
+    return sample_classes(classes, len(labels.STRUCTURES), points)

@@ -7,9 +7,9 @@ import torch
 
 from bids_app.schema import labels
 from bids_app.training import synthesis
-from bids_app.training.augment import Rng
+from bids_app.training.augment import Rng, blurred, filtered, gaussian_matrix
 from bids_app.training.hosts import PATCH, Patch
-from bids_app.training.textures import filtered, gaussian_matrix, ramp, smoothed, texture
+from bids_app.training.textures import ramp, texture
 
 # Intensity on a scale from white matter (0) to cortex (1): its mean and SD.
 GREYNESS = {
@@ -36,14 +36,14 @@ def paint(rng: Rng, patch: Patch) -> None:
     classes, cortex, csf = patch.classes.round().long(), rng.uniform(0.05, 0.42), 0.03 + 0.45 * rng.random() ** 2
     greyness = np.zeros(len(labels.STRUCTURES))
     greyness[[labels.CLASS[name] for name in GREYNESS]] = rng.normal(*np.transpose(list(GREYNESS.values())))
-    grey = smoothed(_lookup(greyness, classes), rng.uniform(0.4, 1.0))
+    grey = blurred(_lookup(greyness, classes), rng.uniform(0.4, 1.0))
     brain = 1 + grey * (cortex + rng.uniform(0.02, 0.07) * (noise(6) + noise(14)))
     brain += rng.uniform(0.01, 0.05) * noise(6) + rng.uniform(0, 0.035) * noise(2.5) + rng.uniform(0, 0.03) * noise(1.2)
     brain += rng.uniform(-0.03, 0.14) * ramp(patch.wall + 5 * noise(6), 20, 4) * ramp(patch.interior, 0.6, 1)
 
-    near = smoothed(patch.ventricle, rng.uniform(0.7, 1.2))
+    near = blurred(patch.ventricle, rng.uniform(0.7, 1.2))
     lining = ramp(near, 0.02, 0.25) * (rng.uniform(-0.2, 0.55) + 0.2 * noise(6)).clamp(min=0)
-    septum = ramp(smoothed(patch.ventricle, 3), 0.3, 0.5) * ramp(patch.places[..., 0].abs(), 9, 5)
+    septum = ramp(blurred(patch.ventricle, 3), 0.3, 0.5) * ramp(patch.places[..., 0].abs(), 9, 5)
     brain += torch.maximum(lining * (0.4 + 0.6 * patch.white), septum * rng.uniform(0, 0.7))
     if rng.random() < 0.3:  # perivascular spaces
         brain *= 1 - ramp(noise(0.8) + 0.4 * noise(6), 2.4, 3.4) * (classes != labels.CORTEX)

@@ -7,10 +7,11 @@ import torch
 from scipy import ndimage
 from torch.nn import functional
 
+from bids_app.image.sampling import sample
 from bids_app.lesions import segmentation
 from bids_app.lesions.symmetry import find_reflection
 from bids_app.networks.architecture import Architecture, Network
-from bids_app.networks.inference import features_of, sample, transformed
+from bids_app.networks.inference import features_of, transformed
 from bids_app.training import augment
 from bids_app.training.augment import Rng
 from bids_app.training.flairs import LabelledFlair, prepare_flairs, tumour_dice
@@ -24,7 +25,7 @@ DICE_SMOOTHING = 150.0  # voxels
 WITHOUT_TUMOUR = 0.12  # the share of patches from scans without one, if there are any
 
 
-class GliomaLesson:
+class GliomaTask:
     architecture = Architecture(inputs=3, outputs=1, widths=(16, 32, 64, 96), depths=(0, 1, 2, 2))
 
     def __init__(
@@ -148,7 +149,7 @@ def _with_plaques(rng: Rng, image: torch.Tensor, tumour: torch.Tensor, depth: to
 
 def _with_bands(rng: Rng, image: torch.Tensor, depth: torch.Tensor) -> torch.Tensor:
     """Add confluent vascular lesions along the ventricles of both sides."""
-    near = augment.blurred(((image < 0.6) & (depth > 24)).float(), np.array([0, 1, 1, 1]) * rng.uniform(1.5, 3))
+    near = augment.blurred(((image < 0.6) & (depth > 24)).float(), rng.uniform(1.5, 3))
     field = (near + 1e-4).log() + rng.uniform(2, 3.5) + 0.7 * augment.smooth_noise(rng, PATCH, 10, 2)
     bands = field.clamp(0, 1) * ((depth - 16) / 6).clamp(0, 1) * (image > 0.75)
     return image + bands * (rng.uniform(1.25, 1.7) - image.clamp(min=1)).clamp(min=0)
@@ -174,7 +175,7 @@ def _acquired(rng: Rng, image: torch.Tensor) -> torch.Tensor:
         axis, mm = int(rng.choice(3, p=(0.15, 0.15, 0.7))), rng.uniform(3, 7)
         image = _sliced(image, axis, mm / SPACING_MM)
     elif rng.random() < 0.6:  # sampling blurred it
-        image = image + rng.uniform(0, 1.2) * (image - augment.blurred(image, np.array([0, 0.7, 0.7, 0.7])))
+        image = image + rng.uniform(0, 1.2) * (image - augment.blurred(image, 0.7))
     image = image.clamp(min=0) ** float(np.exp(rng.normal(0, 0.15))) * float(np.exp(rng.normal(0, 0.025)))
     image = torch.stack([augment.biased(rng, side, 0.07) for side in image])
     return (image + 0.06 * rng.random() ** 2 * augment.white_noise(rng, image.shape)).abs()

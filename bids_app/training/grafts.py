@@ -6,9 +6,9 @@ import numpy as np
 import torch
 
 from bids_app.schema import labels
-from bids_app.training.augment import Rng
+from bids_app.training.augment import Rng, blurred, filtered, gaussian_matrix
 from bids_app.training.hosts import PATCH, Patch, Shapes
-from bids_app.training.textures import filtered, gaussian_matrix, ramp, smoothed, texture
+from bids_app.training.textures import ramp, texture
 
 EDGE = 0.45  # of a lesion's full contrast, where raters outline it
 
@@ -30,17 +30,17 @@ def add_lesions(rng: Rng, patch: Patch, shapes: Shapes, slice_mm: float) -> None
     profile *= ramp(patch.interior, lowest := rng.uniform(0.45, 0.8), lowest + 0.18)  # the U-fibres are spared
     own = patch.classes.round() == labels.HYPOINTENSITY
     drawn = own.float().maximum(shapes.at(rng, patch.places)) if shapes.masks and rng.random() < 0.35 else own.float()
-    profile = profile.maximum(ramp(smoothed(drawn, rng.uniform(0.6, 1.2)), 0, 0.8))
+    profile = profile.maximum(ramp(blurred(drawn, rng.uniform(0.6, 1.2)), 0, 0.8))
     if slice_mm > 1.5:
         profile = filtered(profile, [*map(np.eye, PATCH[:2]), gaussian_matrix(PATCH[2], 0.4 * slice_mm)])
 
     room = ramp(patch.white, 0.3, 0.7) * (1 - patch.lesion)
     grain = rng.uniform(0, 0.2) * noise(6) + rng.uniform(0, 0.15) * noise(1.8)
     level = 1 + np.exp(rng.uniform(np.log(0.35), np.log(1.15))) * grain.exp()
-    halo = rng.uniform(0, 0.45) * smoothed(profile * room, 3)
-    patch.image += profile.maximum(halo) * room * (level - smoothed(patch.image, 1).clamp(min=1)).clamp(min=0)
+    halo = rng.uniform(0, 0.45) * blurred(profile * room, 3)
+    patch.image += profile.maximum(halo) * room * (level - blurred(patch.image, 1).clamp(min=1)).clamp(min=0)
     lesion = ramp(profile, EDGE - 0.08, EDGE + 0.08) * room
     if rng.random() < 0.15:  # lacunes
-        cavity = ramp(noise(2.5), 1.9, 2.3) * ramp(smoothed(lesion, 1.5), 0.6, 0.9)
+        cavity = ramp(noise(2.5), 1.9, 2.3) * ramp(blurred(lesion, 1.5), 0.6, 0.9)
         patch.image, lesion = patch.image * (1 - 0.85 * cavity), lesion * (1 - cavity)
     patch.lesion = patch.lesion + lesion

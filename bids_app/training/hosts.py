@@ -10,15 +10,15 @@ from scipy import ndimage
 
 from bids_app.errors import UnusableScanError
 from bids_app.image.morphology import large_components
+from bids_app.image.sampling import sample
 from bids_app.lesions import wmh
 from bids_app.networks.architecture import Network
-from bids_app.networks.inference import lattice, sample
+from bids_app.networks.inference import lattice
 from bids_app.schema import labels
 from bids_app.training import augment
-from bids_app.training.augment import Rng
+from bids_app.training.augment import Rng, filtered
 from bids_app.training.flairs import LabelledFlair
 from bids_app.training.samples import envelope_distance, load_labels
-from bids_app.training.textures import filtered
 from bids_app.volume import Volume, bounding_box
 
 PATCH = (56, 56, 64)

@@ -22,7 +22,7 @@ PATCHES, BATCH = 600_000, 512
 TUMOUR_WEIGHT = 2  # how much likelier a patch is to be centred on a voxel of tumour than on another
 
 
-class KorfiatisLesson:
+class KorfiatisTask:
     architecture = Architecture(1, 2, (16, 32, 32, 32, 32, 32, 32), (1,) * 7, "paper", dimensions=2)
 
     def __init__(

@@ -22,7 +22,7 @@ CHECKPOINT_SECONDS = 60
 VALIDATIONS = 8
 
 
-class Lesson(Protocol):
+class TrainingTask(Protocol):
     """What one network learns from."""
 
     architecture: Architecture
@@ -57,14 +57,14 @@ class Progress:
 
 
 def fit(
-    network: Network, lesson: Lesson, schedule: Schedule, checkpoint: Path, publish: Callable[[Progress], None]
+    network: Network, task: TrainingTask, schedule: Schedule, checkpoint: Path, publish: Callable[[Progress], None]
 ) -> None:
     """Train in place, from the checkpoint if there is one. `publish` is called after each validation."""
     optimiser = Muon(network)
     state = network.state_dict() | optimiser.state
     progress = _restore(state, checkpoint) if checkpoint.exists() else Progress()
     if schedule.fine_tuning and not progress.history:
-        progress.history.append({"step": 0} | lesson.validate(network.eval()))
+        progress.history.append({"step": 0} | task.validate(network.eval()))
         publish(progress)
     losses, saved_at = [], progress.seconds
     with tqdm(total=100, bar_format="{l_bar}{bar}| {elapsed}<{remaining}{postfix}", mininterval=2) as bar:
@@ -73,7 +73,7 @@ def fit(
             progress.step += 1
             rate = schedule.learning_rate * min(progress.step / WARM_UP_STEPS, 1, (1 - done) / DECAY_FRACTION)
             rng = np.random.default_rng([schedule.seed, progress.step])
-            loss = lesson.loss(network.train(), rng, schedule.fine_tuning or done > 0.5)
+            loss = task.loss(network.train(), rng, schedule.fine_tuning or done > 0.5)
             loss.backward()
             torch.nn.utils.clip_grad_norm_(network.parameters(), 2.0, error_if_nonfinite=True)
             optimiser.step(rate, progress.step)
@@ -81,7 +81,7 @@ def fit(
             progress.seconds += time.monotonic() - started
             validating = int(progress.fraction(schedule) * VALIDATIONS) > int(done * VALIDATIONS)
             if validating:
-                row = {"step": progress.step, "loss": float(np.mean(losses))} | lesson.validate(network.eval())
+                row = {"step": progress.step, "loss": float(np.mean(losses))} | task.validate(network.eval())
                 progress.history.append(row)
                 publish(progress)
                 losses.clear()

@@ -30,7 +30,7 @@ class Muon:
             assert gradient is not None
             mean = self.state[f"mean.{name}"].lerp_(gradient, 1 - MOMENTUM)
             if parameter.ndim >= 4 and name != "stem.weight":
-                update = _orthogonalised(gradient.lerp(mean, MOMENTUM).flatten(1)).reshape(parameter.shape)
+                update = orthogonalised(gradient.lerp(mean, MOMENTUM).flatten(1)).reshape(parameter.shape)
                 parameter.mul_(1 - rate * WEIGHT_DECAY).sub_(update, alpha=rate)
             else:
                 square = self.state[f"square.{name}"].lerp_(gradient.square(), 1 - SQUARE_MOMENTUM)
@@ -38,10 +38,15 @@ class Muon:
                 parameter.addcdiv_(mean, scale, value=-0.3 * rate)
 
 
-def _orthogonalised(matrix: torch.Tensor) -> torch.Tensor:
+def orthogonalised(matrix: torch.Tensor) -> torch.Tensor:
+    """The Newton-Schulz steps, taken on the small Gram matrix. Double precision makes up for its squared condition."""
+    if matrix.shape[0] > matrix.shape[1]:
+        return orthogonalised(matrix.T).T
     a, b, c = NEWTON_SCHULZ
     matrix = matrix / (matrix.norm() + 1e-12)
+    gram = (matrix @ matrix.T).double()
+    product = identity = torch.eye(len(gram), dtype=gram.dtype, device=gram.device)
     for _ in range(5):
-        gram = matrix @ matrix.T
-        matrix = a * matrix + (b * gram + c * gram @ gram) @ matrix
-    return matrix
+        factor = torch.addmm(a * identity + b * gram, gram, gram, alpha=c)
+        product, gram = factor @ product, factor @ gram @ factor
+    return product.float() @ matrix

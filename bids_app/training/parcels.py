@@ -10,8 +10,9 @@ from tqdm import tqdm
 from bids_app.anatomy import parcellation
 from bids_app.anatomy.parcellation import HEMISPHERE, PARCELS
 from bids_app.errors import UsageError
+from bids_app.image.sampling import sample
 from bids_app.networks.architecture import Architecture, Network
-from bids_app.networks.inference import features_of, sample, transformed
+from bids_app.networks.inference import features_of, transformed
 from bids_app.schema import labels
 from bids_app.stats.overlap import mean_dice
 from bids_app.training import augment
@@ -27,7 +28,7 @@ SIDE_IDS = (
 )
 
 
-class ParcelLesson:
+class ParcelTask:
     architecture = Architecture(inputs=6, outputs=PARCELS + 1, widths=(16, 32, 64, 96), depths=(0, 1, 2, 2))
 
     def __init__(self, training: Sequence[Sample], validation: Sequence[Sample]) -> None:
@@ -40,7 +41,7 @@ class ParcelLesson:
         features = features_of(network, torch.stack([inputs for inputs, _, _ in examples]))
         features.register_hook(torch.Tensor.contiguous)  # keeps the backward pass channels-last, which is faster
         features = features.movedim(-1, 1)
-        sampled = [sample(half, points).T for half, (_, points, _) in zip(features, examples, strict=True)]
+        sampled = [_grid_sample(half, points).T for half, (_, points, _) in zip(features, examples, strict=True)]
         logits = network.head(torch.cat(sampled)).cpu()
         codes = torch.cat([codes for _, _, codes in examples])
         side_loss = functional.binary_cross_entropy_with_logits(logits[:, PARCELS], (codes > 0).float())
@@ -93,5 +94,12 @@ class _Shape:
             shapes *= 1 - augment.blobs(rng, HEMISPHERE.shape, 6)  # lost tissue
         points = torch.from_numpy(rng.random((POINTS, 3), np.float32)) * (size - 1)
         voxels = transformed(self.shapes_to_ids, sample(source.movedim(-1, 0), points).T)
-        codes = sample(self.codes, voxels, "nearest")[0].long() * (1, -1)[side]
+        codes = _grid_sample(self.codes, voxels, "nearest")[0].long() * (1, -1)[side]
         return parcellation.network_input(shapes), points[codes != 0], codes[codes != 0]
+
+
+def _grid_sample(channels: torch.Tensor, points: torch.Tensor, mode: str = "bilinear") -> torch.Tensor:
+    """As `sample`, on any device and with gradients."""
+    size = torch.tensor(channels.shape[1:], device=channels.device)
+    unit = ((2 * points.to(channels.device) + 1) / size - 1).flip(-1).reshape(1, 1, 1, -1, 3)
+    return functional.grid_sample(channels[None], unit, mode, align_corners=False).reshape(-1, *points.shape[:-1])

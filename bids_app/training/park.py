@@ -16,8 +16,9 @@ from torch.nn import functional
 from tqdm import tqdm
 
 from bids_app.anatomy import segmentation
+from bids_app.image.sampling import sample
 from bids_app.networks.architecture import Architecture, Network
-from bids_app.networks.inference import features_of, lattice, sample
+from bids_app.networks.inference import features_of, lattice
 from bids_app.schema import labels
 from bids_app.stats.overlap import class_dice
 from bids_app.training.anatomy import mean_intensities
@@ -32,7 +33,7 @@ BLOCKS, SIDE = 4, 32  # a batch, in voxels of 2 mm
 TISSUES = [labels.CORTEX, labels.WHITE]
 
 
-class ParkLesson:
+class ParkTask:
     def __init__(
         self,
         training: Sequence[Sample],

@@ -10,7 +10,8 @@ from scipy.spatial.transform import Rotation
 
 from bids_app.anatomy import segmentation
 from bids_app.image import pose
-from bids_app.networks.inference import sample, transformed
+from bids_app.image.sampling import sample
+from bids_app.networks.inference import transformed
 from bids_app.schema import labels
 from bids_app.training import atrophy, augment, painting, pathology, scanners
 from bids_app.training.augment import Rng
@@ -41,8 +42,8 @@ BORDER = 3  # voxels of a patch that see too little of the cortex to learn its b
 class Patch:
     inputs: torch.Tensor
     scored: torch.Tensor  # the voxels that the loss covers
-    fractions: torch.Tensor  # their partial volumes: (voxels, structures)
-    boundaries: torch.Tensor  # (voxels, 3): distance from the white surface, thickness, and their weight
+    fractions: torch.Tensor  # their partial volumes: (structures, voxels)
+    boundaries: torch.Tensor  # (3, voxels): distance from the white surface, thickness, and their weight
 
 
 class PatchSource:
@@ -55,7 +56,7 @@ class PatchSource:
         self.classes = torch.from_numpy(classes)
         distance, *others = boundary_targets(scan.head.like(scan.ids), scan.reference)
         channels = [image, scan.distance - FAR, atrophy.pial_area(classes), distance - FAR, *others]
-        self.channels = torch.from_numpy(np.stack(channels))
+        self.channels = torch.from_numpy(np.stack(channels, axis=-1)).movedim(-1, 0)  # a voxel's lie together
         self.white = torch.from_numpy(ndimage.gaussian_filter(np.tanh(distance / 1.5) - 1, 0.5))[None]
         self.flows = atrophy.shrinking_flows(classes)
         centres = (np.argwhere(classes[::2, ::2, ::2] == index) * 2 for index in range(len(labels.STRUCTURES)))
@@ -89,8 +90,8 @@ class PatchSource:
         return Patch(
             segmentation.network_input(scanners.acquired(view, image, self.levels) * mask, places.unbind(-1)),
             scored,
-            scene.fractions.movedim(0, -1)[scored],
-            torch.stack([scene.distance, scene.thickness, weight], dim=-1)[scored],
+            _scored(scene.fractions, scored),
+            _scored(torch.stack([scene.distance, scene.thickness, weight]), scored),
         )
 
     def _scene(self, place: Rng, view: Rng, focus: Focus, size: int, paired: bool) -> Scene:
@@ -115,11 +116,10 @@ class PatchSource:
             points = atrophy.carried(points, self.flows, times)
         # Moving along this gradient shifts the white surface alone, so thickness is not tied to the size of the folds.
         thickening = view.uniform(-0.5, 0.5) if view.random() < (0.35 if paired else 0.2) else 0
-        steps = torch.stack(torch.gradient(points, dim=(0, 1, 2)), dim=-1)
-        outward = torch.stack(torch.gradient(sample(self.white, points)[0]), dim=-1)
-        across = (steps * outward[..., None, :]).sum(-1)
-        stretch = ((across.norm(dim=-1) + 1e-4) / (outward.norm(dim=-1) + 1e-4)).clamp(0.5, 2)
-        scene = self._sampled(points + thickening / WHITE_SLOPE * across / stretch[..., None] ** 2)
+        axes, outward = points.movedim(-1, 0).contiguous(), torch.stack(torch.gradient(sample(self.white, points)[0]))
+        across = (torch.stack(torch.gradient(axes, dim=(1, 2, 3))) * outward[:, None]).sum(0)
+        stretch = ((augment.length(across) + 1e-4) / (augment.length(outward) + 1e-4)).clamp(0.5, 2)
+        scene = self._sampled((axes + thickening / WHITE_SLOPE * across / stretch**2).movedim(0, -1))
         scene.distance /= stretch
         scene.thickness = (scene.thickness + thickening) / stretch
         scene.pial_area *= float(np.exp(zoom))
@@ -135,3 +135,7 @@ class PatchSource:
         fractions[labels.CORTEX] = both - fractions[labels.WHITE]
         places = transformed(self.to_template, points)
         return Scene(image, fractions, depth + FAR, pial_area, distance + FAR, thickness, weight, places, *self.levels)
+
+
+def _scored(channels: torch.Tensor, scored: torch.Tensor) -> torch.Tensor:
+    return torch.from_numpy(channels.flatten(1).numpy().take(np.flatnonzero(scored), axis=1))

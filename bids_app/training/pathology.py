@@ -41,7 +41,7 @@ def add_surroundings(rng: Rng, scene: Scene) -> None:
     beyond = scene.depth - rng.uniform(0, 2.5) - 0.7 * wander
     sheet = torch.minimum(beyond.abs(), (scene.places[..., 0] - wander).abs()) / rng.uniform(0.4, 1.3)
     lumps = augment.blobs(rng, shape, int(rng.integers(3, 7))) if rng.random() < 0.7 else 1
-    tubes = augment.smooth_noise(rng, shape, int(rng.integers(6, 12)), 2).norm(dim=0) / rng.uniform(0.1, 0.45)
+    tubes = augment.length(augment.smooth_noise(rng, shape, int(rng.integers(6, 12)), 2)) / rng.uniform(0.1, 0.45)
     free = scene.fractions[labels.OUTSIDE] * (1 - rng.random() ** 2 * augment.blurred(1 - scene.share("Unknown"), 0.8))
     layers = (
         ((beyond - rng.uniform(-1, 2)).clamp(0, 1) * lumps, rng.uniform(0.5, rng.choice((1.1, 2.2)))),

@@ -18,19 +18,19 @@ from bids_app.networks.cards import read_card
 from bids_app.networks.inference import choose_device, place
 from bids_app.settings import TrainingSettings
 from bids_app.training import outcome
-from bids_app.training.anatomy import AnatomyLesson
-from bids_app.training.brainmask import BrainMaskLesson
+from bids_app.training.anatomy import AnatomyTask
+from bids_app.training.brainmask import BrainMaskTask
 from bids_app.training.brains import LabelledBrain, load_brain
 from bids_app.training.curves import draw_curves
-from bids_app.training.glioma import GliomaLesson
-from bids_app.training.korfiatis import KorfiatisLesson
-from bids_app.training.loop import Lesson, Progress, Schedule, fit
-from bids_app.training.parcels import ParcelLesson
-from bids_app.training.park import ParkLesson
+from bids_app.training.glioma import GliomaTask
+from bids_app.training.korfiatis import KorfiatisTask
+from bids_app.training.loop import Progress, Schedule, TrainingTask, fit
+from bids_app.training.parcels import ParcelTask
+from bids_app.training.park import ParkTask
 from bids_app.training.recipes import defaults_of
 from bids_app.training.samples import Sample
 from bids_app.training.selection import select_samples
-from bids_app.training.wmh import WmhLesson
+from bids_app.training.wmh import WmhTask
 
 
 def train(settings: TrainingSettings, load: Callable[[Sample], LabelledBrain] = load_brain) -> Path:
@@ -72,15 +72,15 @@ def train(settings: TrainingSettings, load: Callable[[Sample], LabelledBrain] = 
     if checkpoint.exists() and card_path.exists() and read_card(card_path).get("finished"):
         return card_path
 
-    lesson = _lesson(settings, training, validation, load, label_maps, shapes, form, parent)
+    task = _training_task(settings, training, validation, load, label_maps, shapes, form, parent)
     torch.manual_seed(settings.seed)
-    network = place(parent.network if parent else build_network(lesson.architecture), device)
+    network = place(parent.network if parent else build_network(task.architecture), device)
 
     def publish(progress: Progress) -> None:
         latest = progress.history[-1]
         kept = max(progress.history, key=outcome.merit) if park or parent else latest
         measured = {
-            "statistics": lesson.statistics,
+            "statistics": task.statistics,
             "steps": progress.step,
             "finished": progress.fraction(schedule) == 1,
             "kept_step": kept["step"],
@@ -92,13 +92,13 @@ def train(settings: TrainingSettings, load: Callable[[Sample], LabelledBrain] = 
 
     torch.set_flush_denormal(True)  # tiny gradients would otherwise slow some CPUs many times over
     try:
-        fit(network, lesson, schedule, checkpoint, publish)
+        fit(network, task, schedule, checkpoint, publish)
     finally:
         torch.set_flush_denormal(False)  # with it, SciPy's KDTree can crash the caller's process
     return card_path
 
 
-def _lesson(
+def _training_task(
     settings: TrainingSettings,
     training: list[Sample],
     validation: list[Sample],
@@ -107,20 +107,20 @@ def _lesson(
     shapes: list[Path],
     form: Any,
     parent: Model | None,
-) -> Lesson:
+) -> TrainingTask:
     if settings.task == "brainmask":
-        return BrainMaskLesson(training, validation, label_maps, parent.network if parent else None)
+        return BrainMaskTask(training, validation, label_maps, parent.network if parent else None)
     if settings.task == "parcels":
-        return ParcelLesson(training, validation)
+        return ParcelTask(training, validation)
     if settings.task == "wmh":
-        return WmhLesson(training, validation, label_maps, shapes, parent.network if parent else None)
+        return WmhTask(training, validation, label_maps, shapes, parent.network if parent else None)
     statistics = parent.card["statistics"] if parent else None
     if settings.task == "glioma":
-        kind = KorfiatisLesson if settings.recipe == "paper" else GliomaLesson
+        kind = KorfiatisTask if settings.recipe == "paper" else GliomaTask
         return kind(training, validation, form, statistics)
     if settings.recipe == "paper":
-        return ParkLesson(training, validation, load, statistics, width=settings.width, augmented=settings.augmented)
-    return AnatomyLesson(training, validation, load, label_maps, form, statistics)
+        return ParkTask(training, validation, load, statistics, width=settings.width, augmented=settings.augmented)
+    return AnatomyTask(training, validation, load, label_maps, form, statistics)
 
 
 def _find_label_maps(folder: Path | None) -> list[Path]:

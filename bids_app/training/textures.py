@@ -1,7 +1,7 @@
-"""Random fields and separable filters that cost a patch next to nothing."""
+"""Random fields that cost a patch next to nothing."""
 
 from collections.abc import Sequence
-from functools import cache, lru_cache
+from functools import cache
 
 import numpy as np
 import torch
@@ -16,21 +16,6 @@ def texture(rng: Rng, shape: Sequence[int], sigma: float) -> torch.Tensor:
     """Standard normal noise, smoothed over `sigma` voxels. Each `sigma` keeps a large field, of which this is a cut."""
     starts = rng.integers(PERIOD - np.array(shape) + 1)
     return _field(sigma)[*map(slice, starts, starts + shape)] * float(rng.choice((-1, 1)))
-
-
-@lru_cache(32)
-def gaussian_matrix(size: int, sigma: float) -> np.ndarray:
-    return ndimage.gaussian_filter1d(np.eye(size), sigma, axis=0, truncate=3)
-
-
-def filtered(image: torch.Tensor, matrices: Sequence[np.ndarray]) -> torch.Tensor:
-    """With a (new size, size) matrix applied along each axis."""
-    x, y, z = (torch.from_numpy(matrix).float() for matrix in matrices)
-    return (x @ (y @ (image @ z.T)).flatten(1)).unflatten(1, (len(y), len(z)))
-
-
-def smoothed(image: torch.Tensor, sigma: float) -> torch.Tensor:
-    return filtered(image, [gaussian_matrix(size, sigma) for size in image.shape])
 
 
 def ramp(values: torch.Tensor, low: float, high: float) -> torch.Tensor:

@@ -13,12 +13,11 @@ from bids_app.networks.architecture import Architecture, Network
 from bids_app.networks.bundle import load_model
 from bids_app.networks.cards import find_cards
 from bids_app.training import flair_synthesis, grafts
-from bids_app.training.augment import Rng
+from bids_app.training.augment import Rng, blurred
 from bids_app.training.flairs import mask_dice, prepare_flairs
 from bids_app.training.hosts import Host, Shapes, labelled_host, real_host
 from bids_app.training.losses import soft_dice
 from bids_app.training.samples import Sample
-from bids_app.training.textures import smoothed
 
 BATCH = 3
 SHARES = {"painted": 0.36, "glioma": 0.32, "wmh": 0.32}  # of the patches, by their source
@@ -27,7 +26,7 @@ TEACHER_WEIGHT = 0.3  # of its white matter and ventricles, beside a label map's
 VALIDATION_PATCHES = 36
 
 
-class WmhLesson:
+class WmhTask:
     """Real scans have no labels of white matter, so a teacher gives them: the parent, or else the shipped model.
 
     From scratch with label maps there is none. Only the label maps then teach tissue, and nothing is grafted.
@@ -91,7 +90,7 @@ class WmhLesson:
         if source == "painted":
             flair_synthesis.paint(rng, patch)
         elif source == "wmh":  # fainter or brighter lesions
-            change = rng.uniform(-0.25, 0.4) * (2 * smoothed(patch.lesion, 1.5)).clamp(max=1)
+            change = rng.uniform(-0.25, 0.4) * (2 * blurred(patch.lesion, 1.5)).clamp(max=1)
             patch.image += change * (patch.image - 1).clamp(min=0)
         if rng.random() < {"painted": 1, "glioma": 0.7, "wmh": 0.25}[source]:
             grafts.add_lesions(rng, patch, self.shapes, host.slice_mm)
