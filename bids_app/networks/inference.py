@@ -1,6 +1,7 @@
 """Running a network in the fastest form that the hardware has."""
 
 import logging
+import math
 import os
 from collections.abc import Iterator
 
@@ -80,9 +81,12 @@ def _features_in(network: Network, channels: torch.Tensor, where: np.ndarray) ->
         yield from network.features_in(image, where)
     else:
         coarse = network(functional.avg_pool3d(image, coarsening, ceil_mode=True)).float().movedim(-1, 1)
-        x, y, z = where.shape
-        fine = functional.interpolate(coarse, None, coarsening, "trilinear")[0, :, :x, :y, :z]
-        yield rows_of(fine.movedim(0, -1), where)
+        for plane, kept in enumerate(where):  # the whole brain at once would take hundreds of MB
+            if kept.any():
+                at = min(max((plane + 0.5) / coarsening - 0.5, 0), coarse.shape[2] - 1)
+                between = coarse[:, :, int(at)].lerp(coarse[:, :, math.ceil(at)], at % 1)
+                fine = functional.interpolate(between, None, coarsening, "bilinear")[..., : len(kept), : kept.shape[1]]
+                yield rows_of(fine.movedim(1, -1), kept)
 
 
 def _fastest_precision(device: torch.device) -> torch.autocast:
