@@ -22,14 +22,17 @@ RUN case "$TORCH" in \
         *) echo "TORCH must be cpu or cuda" >&2 && exit 1 ;; \
     esac
 COPY . /source
+# The loops are compiled for any CPU, so that every node can load them.
+ENV NUMBA_CPU_NAME=generic
 # With -I, Python ignores the host's packages and PYTHONPATH, which Apptainer passes in.
 RUN pip install /source \
     && sed -i '1s/$/ -I/' /opt/bids_app/bin/bids_app \
+    && bids_app --compile \
     && rm -rf /opt/bids_app/lib/python3*/site-packages/torch/include /opt/bids_app/lib/python3*/site-packages/torch/test
 
 FROM python
 COPY --from=build /opt/bids_app /opt/bids_app
-ENV PATH=/opt/bids_app/bin:/usr/local/bin:/usr/bin:/bin LANG=C.UTF-8
+ENV PATH=/opt/bids_app/bin:/usr/local/bin:/usr/bin:/bin LANG=C.UTF-8 NUMBA_CPU_NAME=generic
 LABEL org.opencontainers.image.title=bids_app org.opencontainers.image.licenses=Apache-2.0
 ENTRYPOINT ["/opt/bids_app/bin/bids_app"]
 CMD ["--help"]

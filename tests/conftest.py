@@ -1,12 +1,14 @@
 import fcntl
 import gzip
 import os
+import re
 import shutil
+from contextlib import contextmanager
 
 import pytest
 import torch
 from browsers import SCREEN
-from helpers import CPUS, command, make_dataset, nifti, on_every_cpu
+from helpers import CPUS, command, copy_renamed, make_dataset, nifti, on_every_cpu
 from phantoms import as_flair
 from playwright.sync_api import sync_playwright
 
@@ -47,15 +49,35 @@ def flairs(flair_bytes, tmp_path):
     )
 
 
-@pytest.fixture(scope="session")
-def demo(tmp_path_factory):
-    """Made once, by whichever of pytest's processes asks first."""
+@contextmanager
+def shared_folder(tmp_path_factory, name):
+    """For what is made once, by whichever of pytest's processes asks first."""
     shared = tmp_path_factory.getbasetemp().parents[0] if WORKER else tmp_path_factory.getbasetemp()
-    with (shared / "demo.lock").open("w") as lock:
+    with (shared / f"{name}.lock").open("w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
-        if not (folder := shared / "with a space").joinpath("derivatives/group.html").exists():
+        yield shared / name
+
+
+@pytest.fixture(scope="session")
+def whole_demo(tmp_path_factory):
+    with shared_folder(tmp_path_factory, "whole demo") as folder:
+        if not (folder / "derivatives/group.html").exists():
             result = command("--demo", folder, preexec_fn=on_every_cpu)
             assert result.returncode == 0, result.stderr
+    return folder
+
+
+@pytest.fixture(scope="session")
+def demo(whole_demo, tmp_path_factory):
+    """Its first T1w scans and their results, as a study without sessions."""
+    with shared_folder(tmp_path_factory, "with a space") as folder:
+        if not (folder / "derivatives/group.html").exists():
+            for path in (*whole_demo.glob("bids/[!s]*"), *whole_demo.glob("*/sub-*/**/*_ses-1_*")):
+                if not re.search("FLAIR|wmh", path.name, re.IGNORECASE):
+                    copy_renamed(path, folder / path.relative_to(whole_demo), {"/ses-1/": "/", "_ses-1_": "_"})
+            study = folder / "bids", folder / "derivatives"
+            assert "8 of 8 scans are already done" in command(*study, "participant").stderr
+            assert command(*study, "group", "--contrast", "group", "atrophy", "control").returncode == 0
     return folder
 
 

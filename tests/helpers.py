@@ -2,6 +2,8 @@
 
 import json
 import os
+import re
+import shutil
 import subprocess
 import sys
 import time
@@ -67,6 +69,16 @@ def make_dataset(root, images):
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_bytes(image) if isinstance(image, bytes) else image.to_filename(path)
     return root
+
+
+def copy_renamed(source, target, moves):
+    """With these replacements in the target's path, and in a JSON file's text."""
+
+    def moved(text):
+        return re.sub("|".join(moves), lambda found: moves[found[0]], text)
+
+    (target := Path(moved(str(target)))).parent.mkdir(parents=True, exist_ok=True)
+    target.write_text(moved(source.read_text())) if source.suffix == ".json" else shutil.copyfile(source, target)
 
 
 def nifti(volume, data=None):

@@ -35,8 +35,8 @@ def test_the_outputs_are_those_listed(output):
 
 
 @pytest.mark.parametrize("folder", ["bids", "derivatives"])
-def test_the_bids_validator_finds_no_error(demo, folder):
-    result = subprocess.run([BIN / "bids-validator-deno", demo / folder], capture_output=True, text=True)
+def test_the_bids_validator_finds_no_error(whole_demo, folder):
+    result = subprocess.run([BIN / "bids-validator-deno", whole_demo / folder], capture_output=True, text=True)
     assert result.returncode == 0, result.stdout + result.stderr
 
 

@@ -15,7 +15,7 @@ import nibabel as nib
 import numpy as np
 import pytest
 from browsers import number, open_report, pixels, press, rows_of, settle
-from helpers import GLIOMA, make_dataset, needs_proc, nifti, read_tsv, start, worker_of
+from helpers import GLIOMA, copy_renamed, make_dataset, needs_proc, nifti, read_tsv, start, worker_of
 from PIL import Image
 from scipy import ndimage
 
@@ -44,15 +44,8 @@ def adopt(demo, root, scan, person):
     """One of the demo's people, with their results, as a visit."""
     make_dataset(root / "bids", {name_of(scan): (demo / f"bids/{person}/anat/{person}_T1w.nii.gz").read_bytes()})
     moves = {f"{person}/anat/{person}_": name_of(scan, ""), f"{person}/figures/{person}_": f"sub-a/figures/{scan}_"}
-
-    def moved(text):
-        return re.sub("|".join(moves), lambda found: moves[found[0]], text)
-
     for path in (demo / "derivatives" / person).glob("*/*"):
-        (copy := root / "out" / moved(str(path.relative_to(demo / "derivatives")))).parent.mkdir(
-            parents=True, exist_ok=True
-        )
-        copy.write_text(moved(path.read_text())) if path.suffix == ".json" else shutil.copyfile(path, copy)
+        copy_renamed(path, root / "out" / path.relative_to(demo / "derivatives"), moves)
 
 
 @pytest.fixture(scope="module")
