@@ -7,7 +7,7 @@ shift 2
 stages=()
 while (($#)) && [[ $1 != -- ]]; do stages+=("$1") && shift; done
 options=("${@:2}")
-((${#stages[@]})) || stages=(brainmask{-first,} parcels anatomy{-first,-second,} glioma{-first,} wmh{-first,-second,})
+((${#stages[@]})) || stages=(brainmask{-first,} parcels anatomy{-first,-second,} glioma{-first,-second,-third,-fourth,} wmh{-first,-second,})
 
 scans=(
     --credit "OpenNeuro ds002422 (CC0), with FreeSurfer labels"
@@ -49,12 +49,15 @@ for stage in "${stages[@]}"; do
     anatomy-first) own=("${anatomy[@]}" --steps 8300) ;;
     anatomy-second) own=("${anatomy[@]}" --steps 3500 --model "$out/anatomy-first" --learning-rate 0.005 --seed 3) ;;
     anatomy) own=("${anatomy[@]}" --steps 4200 --model "$out/anatomy-second" --learning-rate 0.005 --seed 4) ;;
-    glioma-first) own=("${eight[@]}" --steps 8300) ;;
-    glioma) own=("${two[@]}" thick01 "${sclerosis[@]}" --steps 2200 --model "$out/glioma-first" --learning-rate 0.003 --seed 1) ;;
+    glioma-first) own=("${eight[@]}" --steps 600) ;;
+    glioma-second) own=("${eight[@]}" --steps 3000 --model "$out/glioma-first" --learning-rate 0.008 --seed 1) ;;
+    glioma-third) own=("${two[@]}" --steps 2000 --model "$out/glioma-second" --learning-rate 0.004 --seed 2) ;;
+    glioma-fourth) own=("${two[@]}" thick01 "${sclerosis[@]}" --steps 1800 --model "$out/glioma-third" --learning-rate 0.003 --seed 3) ;;
+    glioma) own=("${two[@]}" thick01 "${sclerosis[@]}" --steps 900 --model "$out/glioma-fourth" --learning-rate 0.002 --seed 4) ;;
     wmh-first) own=(--validation-label thick01 --steps 1000) ;;
     wmh-second) own=("${healthy[@]}" $(hosts 'NR % 2 == 0') --validation-label thick01 brats01480 brats01212 --steps 2500 --model "$out/wmh-first" --learning-rate 0.008 --seed 1) ;;
     wmh) own=("${healthy[@]}" $(hosts 'NR % 2 || NR % 8 == 0') --validation-label brats01480 brats01212 --steps 3600 --model "$out/wmh-second" --learning-rate 0.007 --seed 2) ;;
-    glioma-wm) own=("${eight[@]}" --steps 8300 --normalisation wm) ;;  # this and the next two are only compared
+    glioma-wm | glioma-nyul) own=("${eight[@]}" --steps 8300 --normalisation "${stage#*-}") ;;  # these four are only compared
     glioma-paper) own=("${eight[@]}" --steps 18700 --recipe paper) ;;
     glioma-paper-wm) own=("${eight[@]}" --steps 18700 --recipe paper --normalisation wm) ;;
     *) echo "no stage $stage" >&2 && exit 64 ;;

@@ -76,6 +76,7 @@ def demo(whole_demo, tmp_path_factory):
                 if not re.search("FLAIR|wmh", path.name, re.IGNORECASE):
                     copy_renamed(path, folder / path.relative_to(whole_demo), {"/ses-1/": "/", "_ses-1_": "_"})
             study = folder / "bids", folder / "derivatives"
+            (study[1] / ".lock").touch()
             assert "8 of 8 scans are already done" in command(*study, "participant").stderr
             assert command(*study, "group", "--contrast", "group", "atrophy", "control").returncode == 0
     return folder

@@ -141,7 +141,8 @@ def test_a_replaced_input_is_measured_anew_even_with_its_size_and_time(glioma, t
         os.utime(path, (0, 0))
         workflow = init_glioma_wf()
         workflow.inputs.inputnode.flair = path
-        mask = execution.run_workflow(workflow, tmp_path).files["label-L_mask.nii.gz"]
+        workflow.base_dir = tmp_path
+        [mask] = (node.result.outputs.lesion_mask for node in workflow.run().nodes if node.name == "native")
         return mask, np.nonzero(nib.load(mask).get_fdata())[0].mean()
 
     first, again, mirrored = map(lesion_of, (glioma[0].data, glioma[0].data, glioma[0].data[::-1]))

@@ -32,7 +32,7 @@ def test_the_tutorial_finds_the_temporal_lobes(whole_demo, tmp_path, monkeypatch
     exec(*blocks("python"), names := {})
     fastest, temporal = names["fastest"], {labels.NAMES[own] for own in labels.CORTICAL_REGIONS["Temporal-Lobe"]}
     assert set(fastest["region"]) <= temporal
-    assert fastest["estimate"].between(-0.16, -0.06).all()
+    assert -0.15 < fastest["estimate"].min() < -0.09  # a parcel's mean, where the peak is 0.15
     assert (fastest["p_fdr"] < 0.05).all()
     assert names["parcels"].query("region.str.endswith('superiorparietal')")["estimate"].abs().max() < 0.03
     for pattern in re.findall(r"`([\w/*]+\.(?:png|svg|tsv|txt|bib))`", PAGE[PAGE.index("| For the paper") :]):

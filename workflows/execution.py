@@ -58,7 +58,7 @@ class Outcome:
 
 
 def run_workflow(workflow: Workflow, scratch: Path, *, verbose: bool = False) -> Outcome:
-    """Run every step that can run, one after another."""
+    """Run every step that can run, one after another. `scratch` must hold no earlier run of it."""
     outcome, started = Outcome(), {}
 
     def record(node: Node, event: str) -> None:

@@ -17,7 +17,7 @@ class Defaults:
 RECIPES: dict[tuple[Task, Recipe], Defaults] = {
     ("anatomy", "default"): Defaults("landmarks"),
     ("anatomy", "paper"): Defaults("wm", learning_rate=0.03),
-    ("glioma", "default"): Defaults("nyul"),
+    ("glioma", "default"): Defaults("wm"),
     ("glioma", "paper"): Defaults("nyul"),
     ("wmh", "default"): Defaults("mode"),
 }
