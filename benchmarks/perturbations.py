@@ -22,13 +22,18 @@ class Subject:
 
     def __init__(self, scan: Path, labels: Path) -> None:
         image = nib.as_closest_canonical(nib.load(scan))
-        self.affine, self.data = image.affine, image.get_fdata(dtype=np.float32)
+        self.affine = image.affine
         self.ids = np.asarray(nib.as_closest_canonical(nib.load(labels)).dataobj)
         self.cortex, self.white = self.ids >= 1000, np.isin(self.ids, WHITE)
         [self.box] = ndimage.find_objects(ndimage.maximum_filter(self.ids > 0, 9).view(np.uint8))
+        self.rng = np.random.default_rng(0)
+        self.adopt(image)
+
+    def adopt(self, image: Image) -> None:
+        """Make later changes to this image."""
+        self.data = image.get_fdata(dtype=np.float32)
         self.white_level, self.grey_level = (float(np.median(self.data[mask])) for mask in (self.white, self.cortex))
         self.csf_level = float(np.percentile(self.data[np.isin(self.ids, VENTRICLES)], 30))
-        self.rng = np.random.default_rng(0)
 
     def image(self, data: np.ndarray) -> Image:
         return Image(data.astype(np.float32), self.affine)

@@ -127,3 +127,10 @@ def test_filing_a_small_volume_equals_resampling_it(seed, kernel):
     small = Volume(VOXELS + 1, AFFINE)
     assert small.on(grid, kernel).data.any()
     assert np.allclose(small.on_file_grid(grid, kernel).data, small.on(grid, kernel).data, atol=1e-3)
+
+
+@pytest.mark.parametrize("extension", [".nii", ".nii.gz", ".NII.GZ", ".nii.bz2", ".mgz"])
+def test_what_nibabel_packs_is_read(tmp_path, extension):
+    data = np.random.default_rng(0).random((30, 31, 32), np.float32)
+    nib.save(nib.Nifti1Image(data, np.eye(4)), path := tmp_path / f"scan{extension}")
+    assert np.array_equal(load_volume(path).data, data)

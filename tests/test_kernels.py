@@ -7,6 +7,7 @@ from scipy import ndimage, special
 from scipy.spatial.transform import Rotation
 
 from bids_app.anatomy import chords, probabilities
+from bids_app.errors import BidsAppError
 from bids_app.image.interpolation import affine_transform, interpolate, interpolate_rows
 from bids_app.image.morphology import eroded, grown
 from bids_app.image.sampling import sample, sample_classes
@@ -76,6 +77,9 @@ def test_sparse_probabilities_are_a_softmax_without_its_tails(seed):
     found = probabilities.softmax(logits)
     assert np.allclose(found.toarray()[clear], (dense / dense.sum(axis=1, keepdims=True))[clear], atol=1e-5)
     assert np.array_equal(probabilities.most_probable(found), dense.argmax(axis=1))
+    logits[seed, seed] = [np.nan, np.inf, -np.inf][seed]
+    with pytest.raises(BidsAppError, match="not a number"):
+        probabilities.softmax(logits)
 
 
 @pytest.mark.parametrize("task", ["anatomy", "brainmask"])

@@ -3,6 +3,7 @@
 import numpy as np
 from scipy import sparse
 
+from bids_app.errors import BidsAppError
 from bids_app.image.jit import jit
 from bids_app.image.morphology import eroded, grown, largest_component
 from bids_app.schema import labels
@@ -16,6 +17,10 @@ ATTACHED_MM = 4  # from the brain's solid core
 
 def softmax(logits: np.ndarray) -> sparse.csr_array:
     """Without its tails: over a whole brain they would add up to a small structure's volume."""
+    if not np.isfinite(logits.sum()):
+        raise BidsAppError(
+            "the anatomy network's answer is not a number. If the model is your own, its training diverged"
+        )
     return sparse.csr_array(_softmax(logits, CLASSES), (len(logits), CLASSES))
 
 

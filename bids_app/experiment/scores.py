@@ -28,7 +28,7 @@ from bids_app.training.samples import Sample
 from bids_app.volume import Volume
 
 LOBES = ("frontal", "temporal", "parietal", "occipital")
-REFERENCE, CEILING = "reference-labels", "reference-labels-2mm"
+REFERENCE, AT_2_MM = "reference-labels", "reference-labels-2mm"
 
 
 def score_scan(sample: Sample, scan: LabelledBrain, models: Mapping[str, Model]) -> pd.DataFrame:
@@ -56,7 +56,7 @@ def score_scan(sample: Sample, scan: LabelledBrain, models: Mapping[str, Model])
     refined = _refined(coarse, cortex.shape)
     rows += [
         {"network": REFERENCE, "form": "none", "thickness": _mean_chord(scan.head.like(cortex))},
-        {"network": CEILING, "form": "none", "thickness": _mean_chord(scan.head.like(refined)), **overlaps(refined)},
+        {"network": AT_2_MM, "form": "none", "thickness": _mean_chord(scan.head.like(refined)), **overlaps(refined)},
     ]
     stats = read_stats(sample.labels.parents[1]) if sample.labels.suffix == ".mgz" else {}
     return pd.DataFrame(

@@ -54,7 +54,7 @@ def value_at(field: np.ndarray, point: tuple[float, float, float]) -> float:
 
 @jit
 def cell(coordinate: float, size: int) -> tuple[np.uintp, float]:
-    """The index below a coordinate, and the fraction beyond it."""
+    """The index below a coordinate, and the fraction beyond it. An axis must have two voxels."""
     inside = min(max(0.0, coordinate), size - 1.001)
     return np.uintp(int(inside)), inside - int(inside)
 
@@ -68,6 +68,8 @@ def affine_transform(
     data: np.ndarray, affine: np.ndarray, shape: tuple[int, ...], order: Literal[0, 1, 3], outside: float = 0
 ) -> np.ndarray:
     """As SciPy's, in float32: the nearest voxel, trilinear, or a cubic spline."""
+    if order == 1 and min(data.shape) < 2:
+        raise ValueError("interpolation needs two voxels along each axis")
     if order == 3:
         data = np.pad(ndimage.spline_filter(data, output=np.dtype(np.float32)), SPLINE_MARGIN, mode="reflect")
     field, values = in_c_order(data, np.float32, copy=False), np.full(shape, outside, np.float32)

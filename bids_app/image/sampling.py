@@ -9,6 +9,8 @@ from bids_app.image.jit import ONE, jit
 
 def sample(channels: torch.Tensor, points: torch.Tensor) -> torch.Tensor:
     """Interpolate (channels, x, y, z) at (..., 3) voxel coordinates, giving (channels, ...). Outside is zero."""
+    if min(channels.shape[1:]) < 2:
+        raise ValueError("interpolation needs two voxels along each axis")
     values = _sample(channels.float().numpy(), _axes(points))
     return torch.from_numpy(values).reshape(-1, *points.shape[:-1])
 

@@ -11,6 +11,7 @@ import numpy as np
 from isal import igzip, isal_zlib
 from nibabel.arrayproxy import ArrayProxy
 from nibabel.freesurfer.mghformat import MGHError, MGHHeader
+from nibabel.openers import ImageOpener
 from nibabel.spatialimages import HeaderDataError
 from nibabel.wrapstruct import WrapStructError
 
@@ -87,13 +88,13 @@ def save_image(image: nib.Nifti1Image | nib.MGHImage, path: Path) -> None:
 
 @contextmanager
 def open_image(path: Path, mode: str = "rb") -> Iterator[IO[bytes]]:
-    """Through ISA-L where it is compressed, which is several times quicker than zlib. No time or name is stored."""
-    with path.open(mode) as file:
-        if path.suffix.lower() in (".gz", ".mgz"):
-            with igzip.IGzipFile("", mode, 1, file, mtime=0) as stream:
-                yield stream  # type: ignore[misc]
-        else:
-            yield file
+    """Gzip goes through ISA-L, which is several times quicker than zlib. No time or name is stored."""
+    if path.suffix.lower() in (".gz", ".mgz"):
+        with path.open(mode) as file, igzip.IGzipFile("", mode, 1, file, mtime=0) as stream:
+            yield stream  # type: ignore[misc]
+    else:
+        with ImageOpener(str(path), mode) as opener:
+            yield opener.fobj  # type: ignore[misc]
 
 
 @contextmanager

@@ -35,8 +35,8 @@ def serve(supervisor: Connection) -> None:
                     continue
                 request, scratch = supervisor.recv()
                 if request == "start":
-                    works, threads, environment = pickle.loads((scratch / ORDER).read_bytes())
-                    os.environ.update(environment)
+                    works, threads, caches = pickle.loads((scratch / ORDER).read_bytes())
+                    os.environ.update(caches)
                     tempfile.tempdir = run_scratch = str(scratch.parent)
                     _preload(works)
                     ours, theirs = context.Pipe(duplex=False)

@@ -27,7 +27,7 @@ class Stage:
     models: ClassVar[tuple[Task, ...]] = ()
     endings: tuple[str, ...] = ()  # of its main outputs. Its record lists them all
     refines: ClassVar[tuple[str, ...]] = ()  # outputs of the stage that it follows, which it writes again
-    steps: ClassVar[tuple[str, ...]]  # of its interfaces, one from each module that is slow to import
+    steps: ClassVar[tuple[str, ...]] = ()  # of its interfaces, one from each module that is slow to import
     core_seconds: ClassVar[float]
     required: ClassVar[bool] = True  # its failure makes the exit code 1
 

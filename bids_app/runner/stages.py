@@ -21,7 +21,17 @@ if TYPE_CHECKING:
     from nipype import Workflow
 
 
-class Anatomy(Stage):
+class Measuring(Stage):
+    """A first stage, which runs networks on a scan."""
+
+    def preload(self) -> None:
+        from bids_app.anatomy.warm_up import warm_up
+
+        super().preload()
+        warm_up()
+
+
+class Anatomy(Measuring):
     record = suffix = "T1w"
     models = ("anatomy", "parcels", "brainmask")
     endings = (
@@ -37,12 +47,6 @@ class Anatomy(Stage):
     )
     steps = ("Conform", "Segment", "FindFaults", "DrawHead", "Register", "ResampleToScan", "AssessQuality")
     core_seconds = 12
-
-    def preload(self) -> None:
-        from bids_app.anatomy.warm_up import warm_up
-
-        super().preload()
-        warm_up()
 
     def provenance(self, job: Job, earlier: Status | None) -> dict[str, Any]:
         return _of_source(job, self.record) | {"normalisation": job.setup.normalisation}
@@ -216,7 +220,7 @@ class FreeSurfer(Stage):
         return given(init_freesurfer_wf(), subject_dir=job.recon, morph=find(outputs.MORPH), **labelled_head(find))
 
 
-class Lesions(Stage):
+class Lesions(Measuring):
     suffix, reads_session = "FLAIR", True
     kind: ClassVar[Lesion]
     steps = ("Conform", "SegmentWMH", "DrawHead")
@@ -227,12 +231,6 @@ class Lesions(Stage):
 
     def is_asked_for(self, job: Job) -> bool:
         return self.kind in job.settings.lesions
-
-    def preload(self) -> None:
-        from bids_app.anatomy.warm_up import warm_up
-
-        super().preload()
-        warm_up()
 
     def provenance(self, job: Job, earlier: Status | None) -> dict[str, Any]:
         card = job.setup.cards[self.kind]

@@ -13,6 +13,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from bids_app.runner.scratch import CACHES
+
 if TYPE_CHECKING:  # the server is started before these are imported
     from bids_app.io.status import Status
     from bids_app.runner.work import Work
@@ -34,7 +36,8 @@ class Workers:
     def start(self, scratch: Path, works: "list[Work]", threads: int) -> None:
         self._server, self._used = self._server or self._serve(), True
         self._running.add(scratch)
-        (scratch / ORDER).write_bytes(pickle.dumps((works, threads, dict(os.environ))))
+        caches = {name: os.environ[name] for name in CACHES if name in os.environ}  # set since the server started
+        (scratch / ORDER).write_bytes(pickle.dumps((works, threads, caches)))
         self._send("start", scratch)
 
     def kill(self, scratch: Path) -> None:

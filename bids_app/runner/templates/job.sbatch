@@ -15,6 +15,7 @@ bids_app=(
 {% if templateflow %}
     --env TEMPLATEFLOW_HOME={{ templateflow }} --env TEMPLATEFLOW_AUTOUPDATE=0
 {% endif %}
+    ${ONEDNN_MAX_CPU_ISA:+--env "ONEDNN_MAX_CPU_ISA=$ONEDNN_MAX_CPU_ISA"}
     --bind "$scratch"
 {% for folder in folders %}
     --bind {{ folder }}{% if folder not in (settings.output_dir, settings.export_dir) %}:{{ folder }}:ro{% endif +%}
