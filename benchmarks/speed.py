@@ -13,9 +13,13 @@ import shutil
 import sys
 import tempfile
 from pathlib import Path
+from unittest.mock import patch
 
-from harness import DATA, FREESURFER, bids_app, held_out_subjects, record, timed
+import pandas as pd
+from harness import DATA, FREESURFER, bids_app, held_out_subjects, record, timed, values_of
 from safetensors import safe_open
+
+from bids_app.schema import labels
 
 ONE, FOUR = ["sub-aomic01"], ["sub-aomic01", "sub-aomic02", "sub-avanto10", "sub-colin"]
 ADDITIONS = {
@@ -78,6 +82,22 @@ def interfaces(scratch: Path, options: argparse.Namespace) -> dict:
     return {"command": command, **results, "0.67 mm": finer | {"ratio": round(finer["seconds"] / command, 2)}}
 
 
+def precision(scratch: Path, options: argparse.Namespace) -> dict:
+    """The four heads with AVX2 and float32 only, and the percentages by which this CPU's own numbers differ."""
+    bids_app(*arguments(scratch / "four", FOUR))
+    with patch.dict(os.environ, ONEDNN_MAX_CPU_ISA="AVX2"):
+        result = measure(scratch / "float32", FOUR)
+    ratios = [values_of(scratch / "four", own) / values_of(scratch / "float32", own) for own in FOUR]
+    change = 100 * (pd.concat(ratios, axis=1, ignore_index=True) - 1).abs()
+    parcels = change[change.index.get_level_values("region").str.startswith("ctx-")].stack().groupby("measure")
+    structures = [(f"{side}-{name}", "volume") for side in ("Left", "Right") for name in labels.SUBCORTICAL]
+    return result | {
+        "cortex, largest": change.loc["Cortex"].max(axis=1).round(2).to_dict(),
+        "subcortical, largest": round(change.loc[structures].max(axis=None), 2),
+        "parcels": parcels.agg(["median", "max"]).round(2).to_dict(),
+    }
+
+
 def additions(scratch: Path, options: argparse.Namespace) -> dict:
     """Seconds for one finished scan, and for each of four."""
     results: dict[str, dict[str, float]] = {}
@@ -131,7 +151,7 @@ def start(scratch: Path, options: argparse.Namespace) -> dict[str, float]:
     return seconds | {"help": bids_app("--help").seconds}
 
 
-PARTS = {part.__name__: part for part in (heads, interfaces, additions, lesions, training, start)}
+PARTS = {part.__name__: part for part in (heads, precision, interfaces, additions, lesions, training, start)}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(usage=__doc__)
@@ -142,4 +162,4 @@ if __name__ == "__main__":
     bids_app("--compile")
     with tempfile.TemporaryDirectory() as folder:
         results = {name: PARTS[name](Path(folder), chosen) for name in chosen.parts}
-    record("speed" if len(results) == len(PARTS) else "_".join(["speed", *results]), results)
+    record("speed", results)
