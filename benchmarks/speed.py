@@ -129,7 +129,7 @@ def training(scratch: Path, options: argparse.Namespace) -> dict:
     rates = {}
     for name, command in {"this": [Path(sys.executable).with_name("bids_app")], "earlier": options.earlier}.items():
         if command:
-            timed(*command, DATA / "t1w", scratch / name, "train", *given)
+            timed(*command, DATA / "t1w", scratch / name, "train", "--task", "anatomy", *given)
             with safe_open(scratch / name / "checkpoints" / "anatomy.safetensors", "np") as stored:
                 rates[name] = round(TRAINING_STEPS / json.loads(stored.metadata()["progress"])["seconds"], 2)
     return rates
